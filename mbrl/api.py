@@ -14,13 +14,12 @@ import torch
 
 from mbrl import experiment, presets
 from mbrl.agent import Agent, load
-from mbrl.config import RunConfig
+from mbrl.config import CODE_KEYS, RunConfig
 from mbrl.errors import InputError, Stopped
 from mbrl.fitted_model import FittedModel
 from mbrl.logs.log import Log
 from mbrl.logs.sources import read_log
 from mbrl.run_format import flatten
-from mbrl.stored_run import CODE_KEYS
 from mbrl.training.trainer import Callback
 from mbrl.user_code import Given, name_of
 

@@ -43,6 +43,7 @@ AnySearchConfig = (
     | PredecessorSearchConfig
     | HillClimbSearchConfig
 )
+CODE_KEYS = ("env.reward", "env.termination", "model.custom", "model.head", "search.custom")
 
 
 class RunConfig(Schedule):
@@ -119,6 +120,16 @@ class RunConfig(Schedule):
             for key in ours | theirs
             if ours.get(key, ...) != theirs.get(key, ...)
         ]
+
+    @property
+    def has_code(self) -> bool:
+        """Whether any part of the algorithm is the user's own."""
+        settings = self.learning_settings()
+        return any(":" in (settings.get(key) or "") for key in CODE_KEYS)
+
+    @property
+    def is_short(self) -> bool:
+        return self.steps - self.random_steps < self.algo.steps_to_repay_compiling
 
     @property
     def settings_id(self) -> str:

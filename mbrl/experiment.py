@@ -1,6 +1,7 @@
 """Starts or continues a run, from its settings."""
 
 import logging
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from importlib.metadata import version
 from pathlib import Path
@@ -25,7 +26,11 @@ LIBRARIES = ("dyna-mbrl", "torch", "gymnasium", "mujoco", "numpy")
 CHECKED_STEPS = 500
 
 
-def train(config: RunConfig, callback: Callback | None = None) -> Path:
+def train(
+    config: RunConfig,
+    callback: Callback | None = None,
+    new_runtime: Callable[..., Runtime] = Runtime,
+) -> Path:
     """Start or continue a run, and return its folder. Bad input leaves no folder behind."""
     folder = RunFolder(config.folder())
     with ExitStack() as stack:
@@ -35,7 +40,7 @@ def train(config: RunConfig, callback: Callback | None = None) -> Path:
             _refuse_other_settings(config, folder)
         checkpoint = folder.checkpoint if folder.checkpoint.exists() else None
         config, logged, runtime, preflight, collector = stack.enter_context(
-            opened(config, checkpoint)
+            opened(config, checkpoint, new_runtime)
         )
         algorithm = build_algorithm(config, collector.replay.sizes, runtime)
         evaluator = None
@@ -57,7 +62,7 @@ def train(config: RunConfig, callback: Callback | None = None) -> Path:
 def check(config: RunConfig) -> None:
     """Do what a run does before it learns, on fewer steps and without a folder."""
     on_cpu = config.runtime.model_copy(update={"device": "cpu"})
-    with opened(config.model_copy(update={"steps": CHECKED_STEPS, "runtime": on_cpu})) as opening:
+    with opened(config.model_copy(update={"runtime": on_cpu})) as opening:
         replay = opening.collector.replay
         for _ in range(min(opening.config.random_steps, CHECKED_STEPS)):
             opening.collector.step(UniformPolicy(replay.sizes, opening.runtime))

@@ -1,6 +1,6 @@
 """What a run opens and checks before its first step: the log, the env and the user's functions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -33,15 +33,19 @@ class Opening(NamedTuple):
 
 
 @contextmanager
-def opened(config: RunConfig, checkpoint: Path | None = None) -> Iterator[Opening]:
+def opened(
+    config: RunConfig, checkpoint: Path | None = None, new_runtime: Callable[..., Runtime] = Runtime
+) -> Iterator[Opening]:
     logged = _read_log(config)
     spaces = saved_spaces(checkpoint) if checkpoint else None
     with closing(Env(config.env.with_spaces(spaces))) as env:
-        runtime = Runtime(config.runtime, config.seed)
         if checkpoint is None:
             first = _first_observation(logged, env) if logged else None
             env.centre(episode_seed(config.seed, Purpose.TRAINING, 0), first)
         config = config.begun(env.spaces, len(logged or ()))
+        runtime = new_runtime(
+            config.runtime, config.seed, is_short=config.is_short, has_user_code=config.has_code
+        )
         preflight = Preflight(config, compiled=runtime.compile)
         capacity = min(config.steps + len(logged or ()), config.replay_capacity)
         purpose = "real transitions (lower replay_capacity)"

@@ -46,7 +46,9 @@ class Replay(nn.Module):
 
     def __getitem__(self, index: Tensor) -> Tensor:
         """The rows [..., W] at `index` [...]."""
-        return self.rows[self._places(index)]
+        # Several times faster than `self.rows[places]`, which copies element by element.
+        rows = self.rows.index_select(0, self._places(index).flatten())
+        return rows.view(*index.shape, self.sizes.row)
 
     def sample(self, *shape: int, within: int | None = None) -> Tensor:
         """Rows [*shape, W], drawn uniformly with replacement from all or the newest `within`."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mbrl.config import RunConfig
+from mbrl.config import CODE_KEYS, RunConfig
 from mbrl.errors import InputError
 from mbrl.experiment import stored_config
 from mbrl.settings import Settings
@@ -14,7 +14,6 @@ from mbrl.user_code import Given, name_of
 SettingsT = TypeVar("SettingsT", bound=Settings)
 Code = Mapping[str, Callable[..., Any]]
 """The caller's own functions, by the dotted key of the setting that named each."""
-CODE_KEYS = ("env.reward", "env.termination", "model.custom", "model.head", "search.custom")
 
 
 def reopen(

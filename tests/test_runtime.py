@@ -73,7 +73,7 @@ def test_a_bf16_run_follows_the_fp32_one(tmp_path):
 
 def test_a_run_leaves_the_cores_of_a_large_machine_to_others(monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 64)
-    assert hardware.choose_threads(torch.device("cpu")) == 4
+    assert hardware.choose_threads("auto", torch.device("cpu")) == 4
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")

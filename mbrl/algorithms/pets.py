@@ -21,6 +21,10 @@ class PETSConfig(PlannerConfig):
     name: str = "pets"
     fit_every: Count = 50
 
+    @property
+    def steps_to_repay_compiling(self) -> float:
+        return 1000
+
 
 class PETS(nn.Module):
     def __init__(

@@ -40,6 +40,10 @@ class SLBOConfig(TRPOConfig):
     rollout: TrajectoryConfig = TrajectoryConfig()
     drift: DriftConfig = DriftConfig()
 
+    @property
+    def steps_to_repay_compiling(self) -> float:
+        return 400 * self.stage_steps / (self.alternations * self.policy_steps)
+
 
 class SLBO(nn.Module):
     def __init__(

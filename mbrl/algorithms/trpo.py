@@ -17,6 +17,10 @@ class ModelFreeTRPOConfig(TRPOConfig):
     name: str = "trpo"
     batch_size: Annotated[int, Field(ge=2, le=10**6)] = 1000
 
+    @property
+    def steps_to_repay_compiling(self) -> float:
+        return 50_000
+
 
 class TRPO(nn.Module):
     def __init__(self, config: ModelFreeTRPOConfig, sizes: Sizes, runtime: Runtime) -> None:

@@ -1,71 +1,120 @@
-"""Time for each real step of MBPO on HalfCheetah, beside a peer's.
+"""Runs a race. Each contestant is a process in its real loop, and only one works at a time.
 
-Every contestant runs alone, in a process of its own, through its real training loop. The clock
-starts once it has settled, so the warm-up, compilation and the first model fit count for nobody.
+They take short turns, so that a machine whose speed drifts is fair to all. The clock starts once
+a contestant has settled: the warm-up, compilation and the first model fit count for nobody.
 """
 
 import json
 import shlex
+import statistics
 import subprocess
-import sys
 import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
+from mbrl.benchmarks.entries import TURNS, Entry
+from mbrl.benchmarks.peers import turns
 from mbrl.errors import RunError
-from mbrl.training import storage
-from mbrl.training.metrics import read_rows
-from mbrl.training.run_folder import RunFolder
 
-TRAIN = (sys.executable, "-P", "-m", "mbrl", "train")
 PHASES = ("model", "rollout", "agent", "env")
-SETTLING_STEPS = 250
-# mbrl-lib has this many real steps when its first report starts the clock.
-FIRST_TIMED_STEP = 6000
-
-CONTESTANTS = {
-    "mbpo": ["algo=mbpo"],
-    # From mbrl-lib 0.2.0's mbpo_halfcheetah.yaml, where it differs from the paper.
-    "mbpo at mbrl-lib's settings": [
-        "algo=mbpo_paper",
-        "algo.actor.width=512",
-        "algo.critic.width=512",
-        "algo.updates_per_step=10",
-        "algo.real_fraction=0",
-        "algo.initial_temperature=0.2",
-        "algo.target_entropy=-1",
-        "model.fit.patience=5",
-    ],
-}
 
 
 @dataclass(frozen=True)
 class Timing:
     name: str
     ms_per_step: float
-    phases: dict[str, float]
+    phases: dict[str, float] = field(default_factory=dict)
     runtime: dict[str, object] = field(default_factory=dict)
+    is_peer: bool = True
+    turns_ms: list[float] = field(default_factory=list)
+    gflops: dict[str, float] = field(default_factory=dict)
+    matmul_gflops: float | None = None
+    startup_s: float | None = None
+    checkpoint_s: float | None = None
+    peak_gb: float | None = None
 
 
-def time_ours(name: str, steps: int, overrides: list[str]) -> Timing:
-    with tempfile.TemporaryDirectory() as directory:
-        folder = RunFolder(directory)
-        settings = [
-            "env=halfcheetah",
-            f"warmup={FIRST_TIMED_STEP - SETTLING_STEPS}",
-            f"steps={FIRST_TIMED_STEP + steps}",
-            f"log_every={SETTLING_STEPS}",
-            "eval_episodes=1",
-            f"run_dir={directory}",
-        ]
-        _run([*TRAIN, *CONTESTANTS[name], *settings, *overrides])
-        runtime = storage.read(folder.config)["resolved_runtime"]
-        first, *timed = (
-            row for row in read_rows(folder.metrics) if row["step"] >= FIRST_TIMED_STEP
+class Contestant:
+    """A process that works only when it is told to."""
+
+    def __init__(self, entry: Entry, folder: str) -> None:
+        self.name, self.is_peer, self.turn = entry.name, entry.is_peer, entry.orders["turn"]
+        self.errors = Path(folder, "errors.txt")
+        self.started_at = time.time()
+        with self.errors.open("w") as errors:
+            self.process = subprocess.Popen(
+                [*entry.command, json.dumps(entry.orders)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                cwd=folder,
+                text=True,
+                errors="replace",
+            )
+        self.reports: list[dict[str, Any]] = []
+
+    def listen(self) -> dict[str, Any] | None:
+        """The next report, unless the process has ended well."""
+        for line in self.process.stdout or ():
+            if line.startswith(turns.MARK):
+                return dict(json.loads(line.removeprefix(turns.MARK)))
+        if self.process.wait():
+            complaint = self.errors.read_text(errors="replace")[-2000:].strip()
+            raise RunError(f"{self.name} failed:\n{complaint}")
+        return None
+
+    def take_turn(self) -> None:
+        """The first turn is for settling, and starts with the process."""
+        if self.reports:
+            print(file=self.process.stdin, flush=True)
+        if (report := self.listen()) is None:
+            raise RunError(f"{self.name} ended before the race did")
+        self.reports.append(report)
+
+    def finish(self) -> Timing:
+        assert self.process.stdin is not None
+        self.process.stdin.close()
+        first, last, ending = self.reports[0], self.reports[-1], self.listen() or {}
+        turns_ms = [1000 * report["seconds"] / self.turn for report in self.reports[1:]]
+        common = {"turns_ms": turns_ms, "peak_gb": (ending or last)["peak_gb"]}
+        common["is_peer"] = self.is_peer
+        if "runtime" not in last:
+            return Timing(self.name, statistics.fmean(turns_ms), **common)
+        seconds, flops = (
+            {phase: total - first[key].get(phase, 0) for phase, total in last[key].items()}
+            for key in ("phase_seconds", "phase_flops")
         )
-    phases = {
-        phase: sum(row.get(f"time/{phase}", 0) for row in timed) / len(timed) for phase in PHASES
-    }
-    return Timing(name, 1000 * (timed[-1]["wall_s"] - first["wall_s"]) / steps, phases, runtime)
+        return Timing(
+            self.name,
+            statistics.fmean(turns_ms),
+            {phase: 1000 * seconds.get(phase, 0) / (TURNS * self.turn) for phase in PHASES},
+            last["runtime"],
+            gflops={phase: flops[phase] / seconds[phase] / 1e9 for phase in flops if flops[phase]},
+            matmul_gflops=statistics.median(report["matmul_gflops"] for report in self.reports),
+            startup_s=first["ready_at"] - self.started_at,
+            checkpoint_s=ending["checkpoint_s"],
+            **common,
+        )
+
+    def close(self) -> None:
+        with suppress(BrokenPipeError), self.process:
+            self.process.kill()
+
+
+def run_race(entries: Sequence[Entry]) -> list[Timing]:
+    with ExitStack() as stack:
+        contestants = []
+        for entry in entries:
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            contestants.append(stack.enter_context(closing(Contestant(entry, folder))))
+            contestants[-1].take_turn()
+        for contestant in TURNS * contestants:
+            contestant.take_turn()
+        return [contestant.finish() for contestant in contestants]
 
 
 def time_peer(command: str) -> Timing:

@@ -20,6 +20,10 @@ class ModelGradientConfig(ActorCriticConfig):
     # Every step is unrolled into the compiled graph.
     horizon: Annotated[int, Field(ge=1, le=32)] = 5
 
+    @property
+    def steps_to_repay_compiling(self) -> float:
+        return 5000 / self.updates_per_step
+
 
 class Unrolled(NamedTuple):
     """Each row as far as it stayed alive: to the horizon, or to the step before it terminated."""

@@ -15,6 +15,10 @@ from mbrl.settings import Count
 class SACConfig(ActorCriticConfig):
     actor_every: Count = 2
 
+    @property
+    def steps_to_repay_compiling(self) -> float:
+        return 10_000 / self.updates_per_step
+
 
 class SACLearner(ActorCritic):
     config: SACConfig

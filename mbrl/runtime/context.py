@@ -13,17 +13,25 @@ from mbrl.data import Metrics
 from mbrl.errors import InputError
 from mbrl.runtime import hardware
 from mbrl.runtime.cuda_graph import CudaGraph
+from mbrl.runtime.direct_call import DirectCall
 from mbrl.runtime.hardware import RuntimeConfig
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
 
 class Runtime:
-    def __init__(self, config: RuntimeConfig, seed: int | None) -> None:
+    def __init__(
+        self,
+        config: RuntimeConfig,
+        seed: int | None,
+        *,
+        is_short: bool = False,
+        has_user_code: bool = True,
+    ) -> None:
+        """`is_short` says that the work would not repay compiling."""
+        self.has_user_code = has_user_code
         self.device = hardware.choose_device(config.device)
-        self.threads = (
-            hardware.choose_threads(self.device) if config.threads == "auto" else config.threads
-        )
+        self.threads = hardware.choose_threads(config.threads, self.device)
         torch.set_num_threads(self.threads)
 
         self._reasons = {}
@@ -33,6 +41,8 @@ class Runtime:
         self.matmul_dtype = torch.bfloat16 if bf16 else torch.float32
 
         self.compile = config.compile is not False
+        if config.compile == "auto" and is_short:
+            self.compile, self._reasons["compile"] = False, "a short run"
         if self.compile and (problem := hardware.compiler_problem(self.device)):
             if config.compile is True:
                 raise InputError(f"runtime.compile=true, but compiling fails: {problem}")
@@ -71,7 +81,10 @@ class Runtime:
         state only in place.
         """
         fast: Callable[..., Any] = function
-        if self.compile:
+        # A user's code may read Python values that change, which only torch's checks notice.
+        if self.compile and self.device.type == "cpu" and not self.has_user_code:
+            fast = DirectCall(fast)
+        elif self.compile:
             fast = torch.compile(fast, fullgraph=True, dynamic=False)
         if self.device.type == "cuda":
             fast = CudaGraph(fast)

@@ -68,7 +68,9 @@ def choose_device(choice: str) -> torch.device:
     return torch.device("cuda", index)
 
 
-def choose_threads(device: torch.device) -> int:
+def choose_threads(choice: Literal["auto"] | int, device: torch.device) -> int:
+    if choice != "auto":
+        return choice
     if device.type == "cuda":
         return 1
     # Torch's own count follows the physical cores, the affinity mask and OMP_NUM_THREADS.

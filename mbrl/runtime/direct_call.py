@@ -1,0 +1,64 @@
+"""Calls a compiled graph without `torch.compile`'s wrappers, which can cost as much as it does."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_map
+
+Graph = Callable[..., Sequence[Tensor]]
+# A change in an argument's layout is caught here, and state is changed only in place.
+UNCHECKED = {"size_asserts": False, "alignment_asserts": False}
+
+
+class DirectCall:
+    """Wraps a function of tensors that changes its state only in place.
+
+    A first call goes through `torch.compile`, and shows which of the graph's inputs are arguments
+    and which are state. Later calls with the same layout only put in new arguments.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.checked = torch.compile(function, backend=self._compile, fullgraph=True, dynamic=False)
+        self.layout: object = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        given = tree_leaves(arguments)
+        layout = torch.is_grad_enabled(), [(t.shape, t.stride(), t.dtype) for t in given]
+        if layout != self.layout:
+            result = self._record(arguments)
+            self.layout = layout
+            return result
+        for place, index in self.argument_places:
+            self.inputs[place] = given[index]
+        tensors = [*self.graph(*self.inputs), *given, *self.inputs]
+        return self.result_shape.unflatten([tensors[place] for place in self.result_places])
+
+    def _record(self, arguments: tuple[Any, ...]) -> Any:
+        # A tensor that is passed twice would otherwise become one input.
+        arguments = tree_map(Tensor.detach, arguments)
+        result, given = self.checked(*arguments), tree_leaves(arguments)
+        indices = _places(given)
+        self.argument_places = [
+            (place, indices[id(tensor)])
+            for place, tensor in enumerate(self.inputs)
+            if id(tensor) in indices
+        ]
+        returned, self.result_shape = tree_flatten(result)
+        places = _places([*self.outputs, *given, *self.inputs])
+        self.result_places = [places[id(tensor)] for tensor in returned]
+        return result
+
+    def _compile(self, traced: torch.fx.GraphModule, examples: list[Any]) -> Graph:
+        graph: Graph = torch._inductor.compile(traced, examples, options=UNCHECKED)
+
+        def run_and_record(*inputs: Tensor) -> Sequence[Tensor]:
+            self.graph, self.inputs, self.outputs = graph, list(inputs), graph(*inputs)
+            return self.outputs
+
+        return run_and_record
+
+
+def _places(tensors: list[Tensor]) -> dict[int, int]:
+    return {id(tensor): place for place, tensor in enumerate(tensors)}
