@@ -53,10 +53,13 @@ class Agent:
         """
         observed = self.spaces.checked_states(observation)
         batch, rows = torch.from_numpy(np.atleast_2d(observed)), 0 if observed.ndim == 1 else ...
-        memory = self._checked_memory(state, episode_start, len(batch))
-        action, memory = self.act(batch, memory, explore=not deterministic)
-        env_action = self.spaces.to_env_action(action.numpy()[rows])
-        return env_action, memory.numpy()[rows] if self.memory_size else state
+        if self.memory_size:
+            memory = self._checked_memory(state, episode_start, len(batch))
+            action, memory = self.act(batch, memory, explore=not deterministic)
+            state = memory.numpy()[rows]
+        else:
+            action, _ = self.policy.act(batch, None, explore=not deterministic)
+        return self.spaces.to_env_action(action.numpy()[rows]), state
 
     def act(self, observed: Tensor, memory: Tensor, *, explore: bool) -> tuple[Tensor, Tensor]:
         """`predict` in the package's units. A memory [B, memory_size] of zeros is a fresh one."""
@@ -68,7 +71,7 @@ class Agent:
         return action, past if plan is None else torch.cat([past, plan], 1)
 
     def _checked_memory(self, state: Any, episode_start: ArrayLike | None, rows: int) -> Tensor:
-        if state is None or not self.memory_size:
+        if state is None:
             return torch.zeros(rows, self.memory_size)
         try:
             memory = np.asarray(state, np.float32).reshape(rows, self.memory_size)

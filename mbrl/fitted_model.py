@@ -1,5 +1,6 @@
 """A model that is fitted on a log alone, in the env's own units."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +20,7 @@ from mbrl.replay import Replay
 from mbrl.runtime import Runtime
 
 SAMPLES = 32
+BATCHES_TO_REPAY_COMPILING = 10_000
 ROWS_AT_ONCE = 128
 
 
@@ -29,7 +31,11 @@ class FittedModel:
         if config.env.history:
             raise InputError("fit_model predicts from one observation, so it takes no env.history")
         self.spaces = _spaces_of(log, action_space)
-        self.runtime = Runtime(config.runtime, config.seed)
+        assert config.model is not None
+        batches = getattr(config.model.fit, "first_batches", math.inf)
+        self.runtime = Runtime(
+            config.runtime, config.seed, is_short=batches < BATCHES_TO_REPAY_COMPILING
+        )
         preflight = Preflight(config.begun(self.spaces, len(log)), compiled=self.runtime.compile)
         replay = Replay(self.spaces.sizes, len(log), self.runtime, "logged transitions")
         replay.add(log.to_rows(self.spaces, preflight.reward))

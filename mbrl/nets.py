@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import torch
 from pydantic import Field
@@ -56,16 +56,19 @@ class BatchedMLP(nn.Module):
         """[M, B, inputs] to [M, B, outputs]."""
         config, dtype = self.config, self.matmul_dtype
         activation = ACTIVATIONS[config.activation]
+        # Indexing a ParameterList takes longer than a layer does on one row.
+        weights: list[Any] = [*self.weights._parameters.values()]
+        biases: list[Any] = [*self.biases._parameters.values()]
         for layer in range(config.depth):
-            product = torch.bmm(features.to(dtype), self.weights[layer].to(dtype))
-            hidden = activation(product.float() + self.biases[layer])
+            product = torch.bmm(features.to(dtype), weights[layer].to(dtype))
+            hidden = activation(product.float() + biases[layer])
             if config.skip and layer > 0:
                 hidden = hidden + features
             features = (
                 functional.layer_norm(hidden, [config.width]) if config.layer_norm else hidden
             )
         # The output stays in fp32: bf16 would round a value of 600 to the nearest 4.
-        return torch.baddbmm(self.biases[-1], features, self.weights[-1])
+        return torch.baddbmm(biases[-1], features, weights[-1])
 
 
 class Standardiser(nn.Module):

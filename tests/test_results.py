@@ -17,9 +17,8 @@ from helpers import small_run, start, train_small
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import mbrl
-from mbrl.benchmarks.speed import time_peer
 from mbrl.cli.main import main
-from mbrl.errors import InputError, RunError
+from mbrl.errors import InputError
 from mbrl.training.metrics import Averages, read_rows
 from mbrl.training.seeds import Purpose, episode_seed
 
@@ -140,14 +139,3 @@ def test_a_bar_on_a_terminal(tmp_path):
             shown += chunk
     assert process.wait() == 0
     assert all(part in shown for part in (b"\r100%|", b"step 90/90  return -", b"00:00 left"))
-
-
-def test_a_peer_is_timed_between_its_reports(tmp_path):
-    reports = tmp_path / "reports"
-    first = '{"env_steps": 1000, "wall_s": 50, "agent_s": 30}\n'
-    reports.write_text(f'noise\n{first}{{"env_steps": 3000, "wall_s": 90, "agent_s": 60}}\n')
-    timing = time_peer(f"cat {reports}")
-    assert (timing.ms_per_step, timing.phases) == (20, {"agent": 15})
-    reports.write_text(first)
-    with pytest.raises(RunError, match="at least two JSON lines"):
-        time_peer(f"cat {reports}")

@@ -1,8 +1,10 @@
 import os
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
+import yaml
 from helpers import (
     SMALL,
     assert_same_state,
@@ -13,7 +15,13 @@ from helpers import (
     start,
     train_small,
 )
+from torch.utils._pytree import tree_leaves
 
+from mbrl.assembly import build_algorithm
+from mbrl.cli.overrides import compose
+from mbrl.config import CODE_KEYS
+from mbrl.data import Sizes
+from mbrl.replay import Replay
 from mbrl.runtime import Runtime, RuntimeConfig, hardware
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -45,11 +53,98 @@ def test_compiled_kernels_match_eager_ones_never_recompile_and_resume(tmp_path, 
 
 def test_without_a_compiler_the_run_says_so_and_works(tmp_path):
     missing = {"CXX": str(tmp_path / "g++"), "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
-    process = start(small_run(tmp_path / "run", "runtime.compile=auto"), missing)
-    output, _ = process.communicate()
-    assert process.returncode == 0, output
-    assert "compile=false (" in output.splitlines()[1]
-    assert "C++ compiler" in output.splitlines()[1]
+    process = start(small_run(tmp_path / "run", "runtime.compile=auto", "steps=1e6"), missing)
+    lines = [process.stdout.readline() for _ in range(3)]
+    process.kill()
+    assert "compile=false (" in lines[1]
+    assert "C++ compiler" in lines[1]
+    assert lines[2].startswith("step 60/")
+
+
+@pytest.mark.parametrize(
+    ("overrides", "is_short"),
+    [
+        (["env=pendulum", "steps=2000"], True),
+        (["env=pendulum"], False),
+        (["env=pendulum", "algo.updates_per_step=1"], True),
+        (["steps=6000", "warmup=5000"], True),
+        (["steps=6000", "warmup=1000"], False),
+        *(([f"algo={algo}", "steps=200000"], False) for algo in SMALL),
+        *(([f"algo={algo}", "steps=2100", "warmup=2000"], True) for algo in SMALL),
+    ],
+)
+def test_a_run_is_short_when_it_makes_few_updates(overrides, is_short):
+    assert compose(overrides).is_short == is_short
+
+
+def test_a_short_run_is_not_compiled(tmp_path):
+    record = train_small(tmp_path, "runtime.compile=auto") / "config.yaml"
+    assert yaml.safe_load(record.read_text())["resolved_runtime"]["compile"] is False
+
+
+def test_a_direct_call_follows_its_arguments_their_layout_and_its_state():
+    runtime = Runtime(RuntimeConfig(device="cpu", compile=True, threads=1), 0, has_user_code=False)
+    total = torch.zeros(2)
+
+    def add(first, others):
+        total.add_(first - 2 * others[0])
+        return {"sum": total.sum(), "state": total, "argument": first}
+
+    kernel, ones, grid = runtime.kernel(add), torch.ones(2), torch.arange(4.0).view(2, 2)
+    assert kernel(ones, [ones])["sum"] == -2
+    second = kernel(grid[1], [ones])
+    assert (second["sum"], second["argument"].tolist()) == (-1, [2, 3])
+    assert second["state"] is total
+    assert kernel(grid[:, 1], [ones])["state"].tolist() == [-2, 1]
+    assert kernel(grid[1], [ones])["state"].tolist() == [-2, 2]
+    assert second["sum"] == -1
+
+
+@pytest.mark.parametrize(
+    ("overrides", "has_code"),
+    [
+        ([], False),
+        (["env=gym", "env.id=toy_envs:Point-v0"], False),
+        *(([f"{key}=mine:part"], True) for key in CODE_KEYS),
+    ],
+)
+def test_a_run_knows_whether_the_users_code_is_in_its_kernels(overrides, has_code):
+    assert compose(overrides).has_code == has_code
+
+
+def test_a_kernel_with_the_users_code_sees_state_that_was_replaced():
+    runtime = Runtime(RuntimeConfig(device="cpu", compile=True, threads=1), 0, has_user_code=True)
+    part = SimpleNamespace(offset=torch.ones(8))
+    kernel = runtime.kernel(lambda values: values + part.offset)
+    kernel(torch.zeros(8))
+    part.offset = 2 * part.offset
+    assert kernel(torch.zeros(8)).tolist() == 8 * [2]
+
+
+@pytest.mark.parametrize(
+    ("algo", "switches"),
+    [
+        *((algo, []) for algo in SMALL),
+        ("mbpo", ["model=mixture", "search=predecessor", "search.first_batches=2", "noise=pink"]),
+        ("mbpo", ["search=hill_climb", "horizon=uncertainty", "bonus=disagreement"]),
+        ("pets", ["algo.planner=mppi"]),
+    ],
+)
+def test_learning_and_acting_make_every_tensor_on_the_runs_device(algo, switches):
+    config, sizes = compose(small_run("unused", *switches, algo=algo)), Sizes(3, 2)
+    runtime = Runtime.plain(0)
+    replay = Replay(sizes, 100, runtime, "rows")
+    replay.add(runtime.normal(60, sizes.row))
+    sizes.unpack(replay.rows).terminated.gt_(1)
+    # Torch's default device is now the wrong one, as it is for a run on a GPU.
+    with torch.device("meta"):
+        algorithm = build_algorithm(config, sizes, runtime)
+        for step in (0, 1000):
+            replay.add(replay.newest(25))
+            metrics = algorithm.learn(replay, step)
+        action, _ = algorithm.policy.act(runtime.normal(1, sizes.state), None, explore=True)
+    tensors = tree_leaves([action, metrics, algorithm.state_dict()])
+    assert {tensor.device.type for tensor in filter(torch.is_tensor, tensors)} == {"cpu"}
 
 
 @pytest.mark.parametrize(

@@ -72,14 +72,16 @@ class Ensemble(nn.Module):
         members = self.predicting_members
         share = math.ceil(rows / members)
         order = self.runtime.permutation(members * share)
-        gaussian = self.config.noise_gain * self.runtime.normal(members, share, self.target_size)
-        # Spare places repeat a row, and their predictions are never read back.
-        return (order % rows).view(members, share), order.argsort()[:rows], gaussian
+        return order, self.runtime.normal(members, share, self.target_size)
 
     def step(self, state: Tensor, action: Tensor, noise: Noise) -> Prediction:
-        dealt, returned, gaussian = noise
-        raw = self.predictor(self._inputs(state, action)[dealt])
-        target = self.target_scale.restore(self.head.sample(raw, gaussian)).flatten(0, 1)[returned]
+        (order, gaussian), rows = noise, len(state)
+        # Spare places repeat a row, and their predictions are dropped.
+        raw = self.predictor(self._inputs(state, action)[order.view(len(gaussian), -1) % rows])
+        dealt = self.head.sample(raw, self.config.noise_gain * gaussian).flatten(0, 1)
+        target = self.target_scale.restore(
+            torch.zeros_like(dealt).index_put((order,), dealt)[:rows]
+        )
         return Prediction(self._next_state(state, action, target), target[:, -1])
 
     def member_means(self, state: Tensor, action: Tensor) -> Tensor:

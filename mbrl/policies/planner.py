@@ -85,8 +85,8 @@ class Planner:
 
     def returns(self, start: Tensor, candidates: Tensor, noise: list[Noise]) -> Tensor:
         """The mean return [N] of the particles that follow `candidates` [N, H, A] from [S]."""
-        actions = candidates.transpose(0, 1).repeat(1, self.config.particles, 1)
-        state = start.repeat(self.rows, 1)
+        actions = torch.cat([candidates.transpose(0, 1)] * self.config.particles, 1)
+        state = start.expand(self.rows, -1).contiguous()
         total, weight = state.new_zeros(self.rows), state.new_ones(self.rows)
         for first in range(0, len(actions), self.stride):
             steps = slice(first, first + self.stride)

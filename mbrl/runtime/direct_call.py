@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_flatten, tree_leaves, tree_map
+from torch.utils._pytree import tree_flatten, tree_map
 
 Graph = Callable[..., Sequence[Tensor]]
 # A change in an argument's layout is caught here, and state is changed only in place.
@@ -13,7 +13,7 @@ UNCHECKED = {"size_asserts": False, "alignment_asserts": False}
 
 
 class DirectCall:
-    """Wraps a function of tensors that changes its state only in place.
+    """Wraps a function of tensors, or of sequences of them, that changes its state only in place.
 
     A first call goes through `torch.compile`, and shows which of the graph's inputs are arguments
     and which are state. Later calls with the same layout only put in new arguments.
@@ -24,7 +24,7 @@ class DirectCall:
         self.layout: object = None
 
     def __call__(self, *arguments: Any) -> Any:
-        given = tree_leaves(arguments)
+        given = _tensors_in(arguments)
         layout = torch.is_grad_enabled(), [(t.shape, t.stride(), t.dtype) for t in given]
         if layout != self.layout:
             result = self._record(arguments)
@@ -38,7 +38,7 @@ class DirectCall:
     def _record(self, arguments: tuple[Any, ...]) -> Any:
         # A tensor that is passed twice would otherwise become one input.
         arguments = tree_map(Tensor.detach, arguments)
-        result, given = self.checked(*arguments), tree_leaves(arguments)
+        result, given = self.checked(*arguments), _tensors_in(arguments)
         indices = _places(given)
         self.argument_places = [
             (place, indices[id(tensor)])
@@ -58,6 +58,13 @@ class DirectCall:
             return self.outputs
 
         return run_and_record
+
+
+def _tensors_in(nested: Tensor | Sequence[Any]) -> list[Tensor]:
+    """Several times faster than torch's `tree_leaves`."""
+    if isinstance(nested, Tensor):
+        return [nested]
+    return [tensor for part in nested for tensor in _tensors_in(part)]
 
 
 def _places(tensors: list[Tensor]) -> dict[int, int]:

@@ -28,7 +28,7 @@ from mbrl.training.run_folder import RunFolder
 from mbrl.training.stopping import StopRequest
 
 log = logging.getLogger(__name__)
-QUICK_SAVE_SECONDS = 2
+QUICK_SAVE_SECONDS = 1.5
 Callback = Callable[[Row], object]
 """It sees each row of metrics, and stops the run by returning True."""
 

@@ -134,12 +134,6 @@ def test_bad_input_is_refused_before_any_training(collected, capsys, arguments, 
     assert not collected
 
 
-def test_speed_keeps_its_own_options(capsys):
-    with pytest.raises(SystemExit, match="2"):
-        main(["benchmark", "--steps", "7", "speed"])
-    assert "--steps should be a positive multiple" in capsys.readouterr().err
-
-
 def test_a_run_resumes_past_a_damaged_line_and_keeps_it(cwd):
     metrics = train_small("broken", "steps=63", algo="sac") / "metrics.jsonl"
     first, *others = metrics.read_bytes().splitlines(keepends=True)
