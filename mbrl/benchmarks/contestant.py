@@ -62,5 +62,5 @@ def predict(config: RunConfig) -> None:
         turns.count()
 
 
-if __name__ == "__main__":
+def main() -> None:
     {"train": train, "predict": predict}[orders()["work"]](RunConfig.parse(orders()["config"]))

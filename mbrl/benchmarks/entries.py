@@ -15,6 +15,10 @@ from mbrl.runtime import hardware
 TURNS = 5
 NEVER = 10**9
 PEERS = Path(__file__).with_name("peers")
+START_OURS = (
+    "from mbrl.cli import process; process.prepare(); "
+    "from mbrl.benchmarks.contestant import main; main()"
+)
 LIST_VERSIONS = (
     "import importlib.metadata as m, json; "
     "print(json.dumps({d.name.lower().replace('_', '-'): d.version for d in m.distributions()}))"
@@ -56,7 +60,7 @@ def our_entry(ours: Ours, config: RunConfig, steps: int | None) -> Entry:
         "checkpoint_seconds": NEVER,
     }
     orders |= {"work": ours.work, "config": config.model_dump(mode="json") | schedule}
-    return Entry(ours.name, [sys.executable, "-m", "mbrl.benchmarks.contestant"], orders, False)
+    return Entry(ours.name, [sys.executable, "-c", START_OURS], orders, False)
 
 
 def peer_entry(peer: Peer, installed: Installed, like: RunConfig, steps: int | None) -> Entry:

@@ -8,8 +8,13 @@ from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_map
 
 Graph = Callable[..., Sequence[Tensor]]
-# A change in an argument's layout is caught here, and state is changed only in place.
-UNCHECKED = {"size_asserts": False, "alignment_asserts": False}
+OPTIONS = {
+    # C++ calls the graph's operations, in place of Python.
+    "cpp_wrapper": True,
+    # A change in an argument's layout is caught here, and state changes only in place.
+    "size_asserts": False,
+    "alignment_asserts": False,
+}
 
 
 class DirectCall:
@@ -51,7 +56,7 @@ class DirectCall:
         return result
 
     def _compile(self, traced: torch.fx.GraphModule, examples: list[Any]) -> Graph:
-        graph: Graph = torch._inductor.compile(traced, examples, options=UNCHECKED)
+        graph: Graph = torch._inductor.compile(traced, examples, options=OPTIONS)
 
         def run_and_record(*inputs: Tensor) -> Sequence[Tensor]:
             self.graph, self.inputs, self.outputs = graph, list(inputs), graph(*inputs)
