@@ -89,8 +89,29 @@ def conjugate_gradient(
 def soft_td_target(
     reward: Tensor, terminated: Tensor, next_q: Tensor, next_bonus: Tensor, discount: float
 ) -> Tensor:
-    """r + discount * (Q' + entropy bonus), or r alone at a termination. All are [B]."""
-    return reward + discount * torch.where(terminated > 0, 0.0, next_q + next_bonus)
+    """r + discount * (1 - terminated) * (Q' + entropy bonus). All are [B]."""
+    future = (1 - terminated) * (next_q + next_bonus)
+    return reward + discount * torch.where(terminated < 1, future, 0.0)
+
+
+def multi_step(steps: Transitions, valid: Tensor, length: int, discount: float) -> Transitions:
+    """Merge each of `steps` [T, B] with the valid ones after it, into up to `length` steps.
+
+    The extra discount goes into `terminated`, as the chance of having ended on the way. A
+    one-step target on the result is then the multi-step target.
+    """
+    reward, next_state, terminated = (
+        field.clone() for field in (steps.reward, steps.next_state, steps.terminated)
+    )
+    for ahead in range(1, min(length, len(valid))):
+        weight, follows = discount**ahead, valid[ahead:]
+        reward[:-ahead] += torch.where(follows, weight * steps.reward[ahead:], 0.0)
+        ended = 1 - weight * (1 - steps.terminated[ahead:])
+        terminated[:-ahead] = ended.where(follows, terminated[:-ahead])
+        next_state[:-ahead] = steps.next_state[ahead:].where(
+            follows[..., None], next_state[:-ahead]
+        )
+    return steps._replace(reward=reward, next_state=next_state, terminated=terminated)
 
 
 def pessimistic_value(values: Tensor, pessimism: float) -> Tensor:

@@ -30,7 +30,12 @@ def compose(chosen: Mapping[str, str], settings: Mapping[str, Any]) -> Tree:
     for folder, group in TUNED.items():
         if (tuned := f"{names['algo']}_{names[group]}") in choices(folder):
             layers.append(_read(folder, tuned)[0])
-    return _merged(*layers, *(_nested(key, value) for key, value in settings.items()))
+    return overridden(_merged(*layers), settings)
+
+
+def overridden(tree: Tree, settings: Mapping[str, Any]) -> Tree:
+    """`tree` under `settings` by dotted key."""
+    return _merged(tree, *(_nested(key, value) for key, value in settings.items()))
 
 
 def _read(group: str, name: str) -> tuple[Tree, dict[str, str]]:

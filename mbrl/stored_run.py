@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from mbrl.config import CODE_KEYS, RunConfig
 from mbrl.errors import InputError
 from mbrl.experiment import stored_config
+from mbrl.presets import overridden
 from mbrl.settings import Settings
 from mbrl.training.run_folder import RunFolder
 from mbrl.user_code import Given, name_of
@@ -43,6 +44,13 @@ def with_code(folder: RunFolder, code: Code | None, trust_code: bool) -> RunConf
     return config
 
 
+def continued(folder: RunFolder, settings: Mapping[str, Any], *, trust_code: bool) -> RunConfig:
+    """For more training in `folder`, which may have been moved."""
+    stored = reopen(folder, trust_code=trust_code).model_dump(mode="json")
+    given = overridden(stored, {**settings, "run_dir": str(folder.path)})
+    return RunConfig.parse(given, trust_code=trust_code)
+
+
 def _replaced(settings: SettingsT, dotted_key: str, name: str) -> SettingsT:
     key, _, rest = dotted_key.partition(".")
     value = _replaced(getattr(settings, key), rest, name) if rest else name
@@ -56,6 +64,5 @@ def _refuse_code_in_folder(env_id: str, folder: RunFolder) -> None:
     is_local = source.exists() or any(source.parent.glob(f"{source.name}.*"))
     if has_module and is_local and source.is_relative_to(folder.path.resolve()):
         raise InputError(
-            f"the env {env_id} is code inside the run folder; "
-            f"if you trust it, pass --env-id {env_id}"
+            f"the env {env_id} is code inside the run folder; if you trust it, pass --trust-code"
         )

@@ -81,6 +81,15 @@ def test_batches_mix_real_rows_with_imagined_ones_of_limited_age(runtime):
     assert (mbpo.imagined.added, len(mbpo.imagined)) == (5 * 300, 3 * 300)
 
 
+def test_imagined_rows_span_several_steps(runtime):
+    settings = [*SMALL["mbpo"], *POINT, "algo.target_steps=2", "algo.discount=0.5"]
+    mbpo = build_algorithm(compose(settings), SIZES, runtime)
+    mbpo.learn(linear_replay(runtime), 0)
+    steps = SIZES.unpack(mbpo.imagined.newest(300).view(3, 100, -1))
+    assert steps.terminated.mean(1).tolist() == [0.5, 0.5, 0]
+    assert torch.equal(steps.next_state[0], steps.state[2])
+
+
 def constant_learner(runtime, **settings):
     """Critics that answer 1 and 3, with targets that answer 10 and 20."""
     learner = SACLearner(SACConfig(discount=0.5, **settings), SIZES, runtime)

@@ -6,7 +6,8 @@ import pytest
 from helpers import ROOT, checkpoint, returns, rows
 
 import mbrl
-from mbrl.experiment import stored_config, train
+from mbrl.cli.main import main
+from mbrl.experiment import stored_config
 from mbrl.training.evaluation import Evaluator
 from mbrl.training.run_folder import RunFolder
 from mbrl.training.seeds import Purpose, episode_seed
@@ -22,6 +23,6 @@ def test_a_stored_run_scores_as_it_did_and_resumes(tmp_path, runtime, stored):
     score = evaluator(mbrl.load(run_dir).policy)["eval/return"]
     assert score == pytest.approx(returns(stored)[-1], rel=1e-4)
 
-    train(config.model_copy(update={"steps": 90, "run_dir": str(run_dir)}))
+    main(["resume", str(run_dir), "steps=9e1"])
     assert rows(run_dir)[:-1] == rows(stored)
     assert checkpoint(run_dir)["collector"]["replay"]["_extra_state"]["added"] == 90

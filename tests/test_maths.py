@@ -6,6 +6,7 @@ from torch import tensor
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 from mbrl import maths
+from mbrl.data import Transitions
 
 
 def test_squashed_gaussian_by_hand():
@@ -33,6 +34,24 @@ def test_soft_td_target_drops_even_a_nan_after_termination():
         tensor([1.0, 2.0]), tensor([0.0, 1.0]), tensor([10.0, math.nan]), tensor([2.0, 2.0]), 0.5
     )
     assert target.tolist() == [7.0, 2.0]
+
+
+def test_a_one_step_target_on_merged_steps_is_the_multi_step_target():
+    # One rollout lasts, one terminates at its second step, and one is cut after its first.
+    nan = math.nan
+    reward = tensor([[1.0, 1, 1], [2, 2, nan], [4, nan, nan], [8, nan, nan]])
+    reached = tensor([[16.0, 16, 16], [32, nan, nan], [64, nan, nan], [128, nan, nan]])[..., None]
+    terminated = tensor([[0.0, 0, 0], [0, 1, 0], [0, 0, 1], [0, 0, 0]])
+    valid = reward.isfinite()
+    steps = Transitions(reached / 2, reached, reached, reward, terminated, 0 * terminated)
+    merged = maths.multi_step(steps, valid, 3, 0.5)
+    value = merged.next_state[..., 0]
+    target = maths.soft_td_target(merged.reward, merged.terminated, value, tensor(0.0), 0.5)
+    assert target[:, 0].tolist() == [1 + 1 + 1 + 8, 2 + 2 + 2 + 16, 4 + 4 + 32, 8 + 64]
+    assert target[:2, 1].tolist() == [1 + 1, 2]
+    assert target[0, 2] == 1 + 8
+    assert merged.state is steps.state
+    assert steps.reward[0].tolist() == [1, 1, 1]
 
 
 @pytest.mark.parametrize(("pessimism", "expected"), [(0, [3, 4]), (0.5, [2, 3]), (1, [1, 2])])

@@ -1,4 +1,5 @@
 import signal
+import sys
 import time
 
 import pytest
@@ -7,6 +8,7 @@ from helpers import SMALL, assert_same_state, checkpoint, rows, small_run, start
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import mbrl
+from mbrl.cli.main import main
 from mbrl.data import Sizes
 from mbrl.envs.adapter import Env
 from mbrl.errors import InputError
@@ -32,6 +34,36 @@ def test_a_run_extended_in_mid_episode_equals_an_unbroken_one(tmp_path, algo):
         train_small(tmp_path / "pieces", *settings, f"steps={steps}", algo=algo)
     train_small(tmp_path / "whole", *settings, "steps=120", algo=algo)
     assert_same_state(tmp_path / "pieces", tmp_path / "whole")
+
+
+def test_a_moved_folder_resumes_with_its_own_settings(tmp_path):
+    moved = train_small(tmp_path / "first", "steps=67").rename(tmp_path / "moved")
+    main(["resume", str(moved), "steps=90"])
+    assert_same_state(moved, train_small(tmp_path / "whole"))
+    assert not (tmp_path / "first").exists()
+
+
+@pytest.mark.parametrize(
+    ("stored", "arguments", "message"),
+    [
+        ({}, ["algo.discount=0.5"], "algo.discount: 0.99 there, 0.5 now"),
+        ({}, ["stepz=99"], "unknown key 'stepz'"),
+        ({}, ["steps=[9"], "cannot read the settings"),
+        ({"reward: null": "reward: run.plant:reward"}, [], "run only if you pass --trust-code"),
+        ({"toy_envs:Point-v0": "run.plant:make()"}, [], "--trust-code"),
+        ({"toy_envs:": "run.plant:"}, [], "code inside the run folder"),
+    ],
+)
+def test_resume_refuses_other_settings_and_untrusted_code(cwd, capsys, stored, arguments, message):
+    config = train_small("run", "steps=52", algo="sac") / "config.yaml"
+    for old, new in stored.items():
+        config.write_text(config.read_text().replace(old, new))
+    (cwd / "run" / "plant.py").touch()
+    with pytest.raises(SystemExit, match="2"):
+        main(["resume", "run", "steps=60", *arguments])
+    assert message in capsys.readouterr().err
+    assert "run.plant" not in sys.modules
+    assert checkpoint(config.parent)["step"] == 52
 
 
 def test_a_killed_run_ends_with_the_same_weights_and_rows(tmp_path):

@@ -21,4 +21,5 @@ model:
   net: {width: 256, depth: 3}
   batch_size: 256
   weight_decay: 0.05
-  fit: {batches_per_step: 1, recent_share: 0.35}
+  fit:
+    if_continual: {batches_per_step: 1, recent_share: 0.35}

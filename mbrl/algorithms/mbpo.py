@@ -8,16 +8,17 @@ from typing import Annotated, Literal, Self
 
 import torch
 from pydantic import Field, model_validator
+from torch import Tensor
 
 from mbrl.algorithms.sac import SAC
 from mbrl.data import Metrics, Sizes
 from mbrl.learners.actor_critic import ActorCritic
 from mbrl.learners.sac import SACConfig
-from mbrl.maths import linear_ramp
+from mbrl.maths import linear_ramp, multi_step
 from mbrl.protocols import Branching, Model, Policy, SearchControl, Termination
 from mbrl.replay import Replay
 from mbrl.runtime import Runtime
-from mbrl.settings import Count, Fraction, Horizon, Settings
+from mbrl.settings import ADDED, Count, Fraction, Horizon, Settings
 
 # Wider batches fall out of a CPU's cache.
 MOST_PARALLEL_ROLLOUTS = 4000
@@ -59,6 +60,7 @@ class BranchingConfig(Settings):
 class MBPOConfig(BranchingConfig, SACConfig):
     kind: Literal["mbpo"] = "mbpo"
     name: str = "mbpo"
+    target_steps: Annotated[Horizon, ADDED] = 1
 
 
 class MBPO(SAC):
@@ -105,13 +107,21 @@ class MBPO(SAC):
         groups = math.ceil(config.starts / MOST_PARALLEL_ROLLOUTS)
         group_size = config.starts // groups
         for _ in range(groups):
-            for rows, valid in self.rollout(self.search.starts(replay, group_size), horizon):
-                self.imagined.add(rows[valid])
+            if steps := list(self.rollout(self.search.starts(replay, group_size), horizon)):
+                rows, valid = map(torch.stack, zip(*steps, strict=True))
+                self.imagined.add(self._merged(rows, valid)[valid])
         self.imagined.keep_newest(config.rows_kept_at(step))
         length = (self.imagined.added - added_before) / (groups * group_size)
         return {"rollout/horizon": horizon, "rollout/length": length}
 
-    def _mixed_batches(self, replay: Replay) -> torch.Tensor:
+    def _merged(self, rows: Tensor, valid: Tensor) -> Tensor:
+        config = self.config
+        if not isinstance(config, MBPOConfig) or config.target_steps == 1:
+            return rows
+        steps = self.imagined.sizes.unpack(rows)
+        return multi_step(steps, valid, config.target_steps, config.discount).pack()
+
+    def _mixed_batches(self, replay: Replay) -> Tensor:
         updates, size = self.learner.config.updates_per_step, self.learner.config.batch_size
         real = int(self.config.real_fraction * size)
         # A rollout may trust none of its steps.

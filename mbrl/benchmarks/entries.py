@@ -42,7 +42,7 @@ def installed_in(python: str) -> dict[str, Installed]:
     # Not resolved, since a virtual environment's interpreter is a link to the system's.
     python = str(Path(python).absolute())
     try:
-        listing = subprocess.check_output([python, "-c", LIST_VERSIONS], stderr=subprocess.DEVNULL)
+        listing = subprocess.check_output([python, "-Ic", LIST_VERSIONS], stderr=subprocess.DEVNULL)
         return {name: Installed(python, version) for name, version in json.loads(listing).items()}
     except (OSError, ValueError, subprocess.CalledProcessError) as error:
         raise InputError(f"{python} is no Python interpreter") from error
@@ -75,7 +75,8 @@ def peer_entry(peer: Peer, installed: Installed, like: RunConfig, steps: int | N
         "threads": hardware.choose_threads(like.runtime.threads, device),
         "settings": like.learning_settings(),
     }
-    command = [installed.python, str(PEERS / f"{peer.script}.py")]
+    # Without -E, a PYTHONPATH that leads to our `mbrl` would hide mbrl-lib's.
+    command = [installed.python, "-E", str(PEERS / f"{peer.script}.py")]
     return Entry(f"{peer.name} {installed.version}", command, orders, True)
 
 

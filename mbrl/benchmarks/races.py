@@ -58,6 +58,10 @@ MBRL_LIB_SETTINGS = (
     "algo.target_entropy=-1",
     "model.fit.patience=5",
 )
+PLAIN_SAC = (
+    "algo=sac",
+    *("algo.actor.activation=relu", "algo.critic.activation=relu", "algo.critic.layer_norm=false"),
+)
 # A model like mbrl-lib's, which is fitted once only, so that planning is all that is timed.
 PLANNING = (
     "algo=pets",
@@ -73,7 +77,7 @@ LARGE_PLANNING = (
     *("algo.population=100", "algo.particles=5", "algo.horizon=15"),
 )
 
-MBPO = Ours("mbpo", Pace(500, 100), ("algo=mbpo",))
+MBPO = Ours("mbpo", Pace(300, 100), ("algo=mbpo",))
 DHMBPO = Ours("dhmbpo", Pace(200, 100), ("algo=dhmbpo",))
 SAC, TRPO, PREDICT = Pace(250, 5), Pace(10_000, 1000, delay=1000), Pace(5000, 5)
 PLAN, PLAN_LARGE = Pace(100, 5), Pace(25, 5)
@@ -88,7 +92,7 @@ RACES = {
     "slbo": Race((Ours("slbo", Pace(2000, 2000), ("algo=slbo",)),)),
     "pets": Race((Ours("pets", Pace(200, 50), ("algo=pets",)),)),
     "sac": Race(
-        (Ours("sac", SAC, ("algo=sac",)),),
+        (Ours("sac", SAC, ("algo=sac",)), Ours("sac with the peers' networks", SAC, PLAIN_SAC)),
         (
             Peer("stable-baselines3", SAC, "baselines", "sac"),
             Peer("sbx-rl", SAC, "baselines", "jax_sac"),

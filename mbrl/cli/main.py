@@ -9,6 +9,7 @@ from mbrl.cli.exits import short_exit
 
 COMMANDS = {
     "train": "train an agent, or continue a run",
+    "resume": "continue a run from its folder alone",
     "check": "try an env, and your own model or functions, on a few real steps",
     "evaluate": "score the policy of a run",
     "diagnose": "write a page on how far the model of a run can be trusted",

@@ -13,6 +13,7 @@ import hydra
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from yaml import YAMLError
 
 from mbrl.config import RunConfig
 from mbrl.errors import InputError
@@ -57,5 +58,5 @@ def short_errors() -> Iterator[None]:
         ) from error
     except MissingMandatoryValue as error:
         raise InputError(f"{error.full_key} needs a value") from error
-    except (HydraException, OmegaConfBaseException) as error:
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
         raise InputError(f"cannot read the settings: {str(error).splitlines()[0]}") from error

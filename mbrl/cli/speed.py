@@ -84,7 +84,7 @@ def _entries(
 def _print_table(title: str, timings: list[Timing]) -> None:
     peers = [timing for timing in timings if timing.is_peer]
     print(f"\n{title}", *(f"{key}={value}".lower() for key, value in timings[0].runtime.items()))
-    print(f"{'ms for each step':<27}", *(f"{column:>7}" for column in COLUMNS))
+    print(f"{'ms for each step':<28}", *(f"{column:>7}" for column in COLUMNS))
     for timing in timings:
         rates = timing.gflops
         times = [timing.ms_per_step, *map(timing.phases.get, PHASES)]
@@ -96,7 +96,7 @@ def _print_table(title: str, timings: list[Timing]) -> None:
             for peer in peers
             if not timing.is_peer
         ]
-        print(f"{timing.name:<27}", *(f"{cell:>7}" for cell in cells), *ratios, flush=True)
+        print(f"{timing.name:<28}", *(f"{cell:>7}" for cell in cells), *ratios, flush=True)
 
 
 def _figure(value: float | None) -> str:

@@ -135,8 +135,8 @@ class Env:
 def _make(config: EnvConfig) -> gym.Env[Any, Any]:
     if config.is_function and isinstance(config.id, Untrusted):
         raise InputError(
-            f"the run's env came from the Python function {config.id}; name the env with "
-            "--env-id, as an id or as 'module:function()'"
+            f"the run's env came from the Python function {config.id}; pass --trust-code, or "
+            "name the env with --env-id, as an id or as 'module:function()'"
         )
     function = resolve("env.id", config.id) if config.is_function else None
     try:

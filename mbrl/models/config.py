@@ -1,8 +1,8 @@
 """Settings of the ensemble and of its ways to fit."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from mbrl.nets import MLPConfig
 from mbrl.settings import ADDED, BatchSize, Count, Fraction, NonNegative, Positive, Rate, Settings
@@ -63,6 +63,15 @@ class EnsembleConfig(Settings):
     @property
     def predicting_members(self) -> int:
         return self.fit.elites if isinstance(self.fit, EarlyStoppingFitConfig) else self.members
+
+    @field_validator("fit", mode="before")
+    @classmethod
+    def _apply_preset(cls, fit: Any) -> Any:
+        """A preset tunes its fit under `if_continual`, so that another kind can still be chosen."""
+        if not isinstance(fit, dict) or not isinstance(tuned := fit.get("if_continual"), dict):
+            return fit
+        chosen = {key: value for key, value in fit.items() if key != "if_continual"}
+        return tuned | chosen if chosen.get("kind") == "continual" else chosen
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:

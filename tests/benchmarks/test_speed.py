@@ -77,7 +77,7 @@ def test_the_command_times_the_real_loop_and_a_loaded_policy(capsys):
     options = ["--race=sac", "--race=predict", "--task=pendulum", "--steps=5", "--json"]
     main(["benchmark", "speed", *options, f"--peer-python={sys.executable}", *small])
     output = capsys.readouterr()
-    sac, predict = json.loads(output.out)
+    sac, _, predict = json.loads(output.out)
     assert "No --peer-python has sbx-rl" in output.err
     assert (sac["race"], sac["task"], sac["runtime"]["compile"]) == ("sac", "pendulum", False)
     assert sac["phases"]["model"] == 0 < sac["phases"]["agent"]

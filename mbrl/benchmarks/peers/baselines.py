@@ -1,4 +1,4 @@
-"""Stable-Baselines3 and its relatives. Their SAC has our `sac`'s sizes by default."""
+"""Stable-Baselines3 and its relatives. Their default SAC has the sizes of ours."""
 
 import os
 import sys
