@@ -101,7 +101,8 @@ def test_dhmbpo_keeps_its_released_folders(env, name):
 def test_a_presets_fit_gives_way_to_the_users(algo):
     tuned = compose([f"algo={algo}", "model.fit.batches_per_step=8"]).model.fit
     assert (tuned.batches_per_step, tuned.recent_share) == (8, 0.35)
-    assert compose([f"algo={algo}", "model.fit.kind=early_stopping"]).model.fit.patience == 6
+    early = compose([f"algo={algo}", "model.fit.kind=early_stopping", "model.members=7"])
+    assert early.model.fit.patience == 6
     assert compose([f"algo={algo}", "model.fit.kind=multi_step"]).model.fit.batches == 40
 
 
