@@ -20,16 +20,12 @@ RUNTIME = {"runtime": {"device": "cpu", "precision": "fp32", "compile": False, "
 SMALL_MODEL = {"model.net": {"width": 32, "depth": 2}, "model.batch_size": 64}
 SMALL_AGENT = {
     **SMALL_MODEL,
-    "model.fit": {"first_batches": 300, "batches_per_step": 0.5, "recent_share": 0},
-    "model.weight_decay": 0.1,
-    "search": "uniform",
-    "algo.discount": 0.99,
-    "algo.target_steps": 1,
-    "algo.actor_lr_decay": None,
-    "algo.actor_gradient_limit": None,
+    "model.fit": {"first_batches": 300, "batches_per_step": 0.5},
     "algo.actor.width": 32,
     "algo.critic.width": 32,
     "algo.updates_per_step": 1,
+    "algo.discount": 0.99,
+    "algo.target_steps": 1,
     "algo.actor_lr": 3e-3,
     "algo.critic_lr": 3e-3,
     "algo.target_rate": 0.05,
@@ -75,14 +71,14 @@ def sample_steps(model, position, action):
 
 def train(env, steps, settings, seed):
     """The rows of metrics, and the CPU's milliseconds for each step after the first fit."""
-    rows, gaussian = [], {} if "model" in settings else {"model.variance": "residual"}
+    rows = []
     with tempfile.TemporaryDirectory() as folder:
         mbrl.train(
             env,
             steps=steps,
             seed=seed,
             run_dir=folder,
-            settings=SMALL_AGENT | gaussian | settings,
+            settings=SMALL_AGENT | settings,
             callback=lambda row: rows.append(row | {"cpu_s": time.process_time()}),
         )
     first, *_, last, _ = (row for row in rows if "rollout/length" in row)

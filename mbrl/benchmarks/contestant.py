@@ -23,6 +23,7 @@ class TrainingTurns(Turns):
 
     def new_runtime(self, *arguments: Any, **options: Any) -> MeteredRuntime:
         self.runtime = MeteredRuntime(*arguments, **options)
+        self.warmed_up_at = time.time()
         return self.runtime
 
     def on_row(self, row: Row) -> bool:

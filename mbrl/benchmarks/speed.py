@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -80,24 +80,27 @@ class Contestant:
         self.process.stdin.close()
         first, last, ending = self.reports[0], self.reports[-1], self.listen() or {}
         turns_ms = [1000 * report["seconds"] / self.turn for report in self.reports[1:]]
-        common = {"turns_ms": turns_ms, "peak_gb": (ending or last)["peak_gb"]}
-        common["is_peer"] = self.is_peer
-        if "runtime" not in last:
-            return Timing(self.name, statistics.fmean(turns_ms), **common)
+        timing = Timing(
+            self.name,
+            statistics.fmean(turns_ms),
+            is_peer=self.is_peer,
+            turns_ms=turns_ms,
+            peak_gb=(ending or last)["peak_gb"],
+        )
+        if "runtime" not in last:  # Only our training loop reports more.
+            return timing
         seconds, flops = (
             {phase: total - first[key].get(phase, 0) for phase, total in last[key].items()}
             for key in ("phase_seconds", "phase_flops")
         )
-        return Timing(
-            self.name,
-            statistics.fmean(turns_ms),
-            {phase: 1000 * seconds.get(phase, 0) / (TURNS * self.turn) for phase in PHASES},
-            last["runtime"],
+        return replace(
+            timing,
+            phases={phase: 1000 * seconds.get(phase, 0) / (TURNS * self.turn) for phase in PHASES},
+            runtime=last["runtime"],
             gflops={phase: flops[phase] / seconds[phase] / 1e9 for phase in flops if flops[phase]},
             matmul_gflops=statistics.median(report["matmul_gflops"] for report in self.reports),
             startup_s=first["ready_at"] - self.started_at,
             checkpoint_s=ending["checkpoint_s"],
-            **common,
         )
 
     def close(self) -> None:

@@ -1,7 +1,6 @@
 """A contestant's side of a race: work for a turn, report, and wait while the others work."""
 
 import json
-import resource
 import sys
 import time
 from typing import Any
@@ -15,6 +14,8 @@ def orders() -> dict[str, Any]:
 
 
 def report(**facts: Any) -> None:
+    import resource  # Windows has none, and the rest of `mbrl benchmark` does not need it.
+
     unit = 1 if sys.platform == "darwin" else 1024
     peak = unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     print(f"\n{MARK}{json.dumps({'peak_gb': peak / 1e9, **facts})}", flush=True)
