@@ -129,6 +129,7 @@ class RunConfig(Schedule):
 
     @property
     def is_short(self) -> bool:
+        """Whether a cold compile would cost more than it saves; docs/performance.md has figures."""
         return self.steps - self.random_steps < self.algo.steps_to_repay_compiling
 
     @property

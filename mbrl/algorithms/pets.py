@@ -23,7 +23,7 @@ class PETSConfig(PlannerConfig):
 
     @property
     def steps_to_repay_compiling(self) -> float:
-        return 1000
+        return 1250
 
 
 class PETS(nn.Module):

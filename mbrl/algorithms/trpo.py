@@ -19,7 +19,7 @@ class ModelFreeTRPOConfig(TRPOConfig):
 
     @property
     def steps_to_repay_compiling(self) -> float:
-        return 50_000
+        return 190_000
 
 
 class TRPO(nn.Module):

@@ -22,7 +22,7 @@ class ModelGradientConfig(ActorCriticConfig):
 
     @property
     def steps_to_repay_compiling(self) -> float:
-        return 7500 / self.updates_per_step
+        return 3000 / self.updates_per_step
 
 
 class Unrolled(NamedTuple):

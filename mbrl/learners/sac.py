@@ -17,7 +17,7 @@ class SACConfig(ActorCriticConfig):
 
     @property
     def steps_to_repay_compiling(self) -> float:
-        return 15_000 / self.updates_per_step
+        return 12_500 / self.updates_per_step
 
 
 class SACLearner(ActorCritic):
