@@ -19,6 +19,7 @@ from pydantic import (
 )
 
 from mbrl.errors import InputError
+from mbrl.runtime.direct_call import DirectCall
 from mbrl.settings import Settings
 
 # The matrices are small, so further threads would only crowd out other runs.
@@ -124,7 +125,8 @@ def compiler_problem(device: torch.device) -> str | None:
     warnings.filterwarnings("ignore", "TensorFloat32 tensor cores")
     try:
         with warnings.catch_warnings(action="ignore"):
-            torch.compile(lambda values: values + 1)(torch.zeros(8, device=device))
+            compiled: Any = DirectCall if device.type == "cpu" else torch.compile
+            compiled(lambda values: values + 1)(torch.zeros(8, device=device))
     except Exception as error:
         return str(error).strip().splitlines()[0][:160]
     return None

@@ -150,4 +150,4 @@ def test_the_affinity_mask_and_a_containers_quota_limit_the_cores(
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(6))
     monkeypatch.setattr(torch, "get_num_threads", lambda: 6)
     assert hardware.usable_cores() == cores
-    assert hardware.choose_threads(torch.device("cpu")) == min(cores, 4)
+    assert hardware.choose_threads("auto", torch.device("cpu")) == min(cores, 4)
