@@ -124,8 +124,9 @@ class RunConfig(Schedule):
     @property
     def has_code(self) -> bool:
         """Whether any part of the algorithm is the user's own."""
-        settings = self.learning_settings()
-        return any(":" in (settings.get(key) or "") for key in CODE_KEYS)
+        # A termination always has a name, and only the user's has a colon in it.
+        settings = self.learning_settings() | {"env.termination": ":" in self.env.termination}
+        return any(settings.get(key) for key in CODE_KEYS)
 
     @property
     def is_short(self) -> bool:

@@ -106,6 +106,7 @@ def test_a_direct_call_follows_its_arguments_their_layout_and_its_state():
         ([], False),
         (["env=gym", "env.id=toy_envs:Point-v0"], False),
         *(([f"{key}=mine:part"], True) for key in CODE_KEYS),
+        (["model.custom=mine.part"], True),
     ],
 )
 def test_a_run_knows_whether_the_users_code_is_in_its_kernels(overrides, has_code):
