@@ -45,7 +45,9 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="mbrl benchmark speed", description=__doc__)
     parser.add_argument("overrides", nargs="*", help="for our runs, such as runtime.threads=2")
     parser.add_argument("--race", action="append", choices=RACES, help="default: mbrl_lib")
-    parser.add_argument("--all", dest="race", action="store_const", const=[*RACES], help="races")
+    parser.add_argument(
+        "--all", dest="race", action="store_const", const=[*RACES], help="run every race"
+    )
     parser.add_argument("--task", action="append", choices=TASKS, help="default: all")
     parser.add_argument(
         "--peer-python",
@@ -100,4 +102,5 @@ def _print_table(title: str, timings: list[Timing]) -> None:
 
 
 def _figure(value: float | None) -> str:
+    """Two decimals under 10, one under 100, and none above."""
     return f"{value:.{(value < 10) + (value < 100)}f}" if value else "-"
