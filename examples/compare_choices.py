@@ -20,7 +20,13 @@ RUNTIME = {"runtime": {"device": "cpu", "precision": "fp32", "compile": False, "
 SMALL_MODEL = {"model.net": {"width": 32, "depth": 2}, "model.batch_size": 64}
 SMALL_AGENT = {
     **SMALL_MODEL,
-    "model.fit": {"first_batches": 300, "batches_per_step": 0.5},
+    "model.fit": {"first_batches": 300, "batches_per_step": 0.5, "recent_share": 0},
+    "model.weight_decay": 0.1,
+    "search": "uniform",
+    "algo.discount": 0.99,
+    "algo.target_steps": 1,
+    "algo.actor_lr_decay": None,
+    "algo.actor_gradient_limit": None,
     "algo.actor.width": 32,
     "algo.critic.width": 32,
     "algo.updates_per_step": 1,
@@ -28,7 +34,7 @@ SMALL_AGENT = {
     "algo.critic_lr": 3e-3,
     "algo.target_rate": 0.05,
     "algo.average_rate": 0.02,
-    "algo.rollout.starts": 100,
+    "algo.rollout": {"starts": 100, "horizon": 10},
     "warmup": 500,
     "eval_every": 10**6,
     "log_every": 50,
@@ -69,14 +75,14 @@ def sample_steps(model, position, action):
 
 def train(env, steps, settings, seed):
     """The rows of metrics, and the CPU's milliseconds for each step after the first fit."""
-    rows = []
+    rows, gaussian = [], {} if "model" in settings else {"model.variance": "residual"}
     with tempfile.TemporaryDirectory() as folder:
         mbrl.train(
             env,
             steps=steps,
             seed=seed,
             run_dir=folder,
-            settings=SMALL_AGENT | settings,
+            settings=SMALL_AGENT | gaussian | settings,
             callback=lambda row: rows.append(row | {"cpu_s": time.process_time()}),
         )
     first, *_, last, _ = (row for row in rows if "rollout/length" in row)

@@ -79,8 +79,9 @@ def fit_model(
     """
     given = flatten(dict(settings or {}))
     if "model.fit.kind" not in given:
-        given.setdefault("model.fit.first_batches", BATCHES_ON_A_LOG)
-    config = configure("log", "mbpo", given | {"seed": seed})
+        given = {"model.fit.kind": "continual", "model.fit.first_batches": BATCHES_ON_A_LOG} | given
+    # This preset has the small default ensemble.
+    config = configure("log", "slbo", given | {"seed": seed})
     with as_a_command():
         return FittedModel(log if isinstance(log, Log) else read_log(log), config, action_space)
 

@@ -34,13 +34,12 @@ CHOICES = [
     for group in ("model", "search", *SWITCHES)
     for choice in presets.choices(group)
 ]
-DEFAULTS = {"model=gaussian", "horizon=fixed", "bonus=none", "noise=white"}
-DEFAULT_SEARCH = {"mbpo": "search=uniform", "dhmbpo": "search=recent"}
+DEFAULTS = {"model=gaussian", "search=recent", "horizon=fixed", "bonus=none", "noise=white"}
 CHANGES = [
     (algo, choice)
     for algo in ALGORITHMS
     for choice in CHOICES
-    if choice not in {*DEFAULTS, DEFAULT_SEARCH[algo]}
+    if choice not in DEFAULTS
 ]
 TOGETHER = ["model=mixture", "search=predecessor", "horizon=uncertainty"]
 TOGETHER += ["bonus=disagreement", "noise=pink"]
@@ -87,11 +86,11 @@ def test_a_choice_keeps_the_contracts_has_an_effect_and_resumes_exactly(
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
 def test_naming_the_defaults_changes_nothing(algo):
-    assert configured(algo, [*DEFAULTS, DEFAULT_SEARCH[algo]]) == configured(algo, [])
+    assert configured(algo, DEFAULTS) == configured(algo, [])
 
 
 @pytest.mark.parametrize(
-    ("algo", "gaussian"), [("mbpo", "residual"), ("dhmbpo", "local"), ("mbpo_paper", "predicted")]
+    ("algo", "gaussian"), [("mbpo", "local"), ("dhmbpo", "local"), ("mbpo_paper", "predicted")]
 )
 def test_no_preset_overrides_the_chosen_model(algo, gaussian):
     for model, variance in ("gaussian", gaussian), ("expectation", "none"), ("mixture", "mixture"):

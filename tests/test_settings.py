@@ -86,7 +86,7 @@ def test_only_learning_settings_name_the_folder():
         assert compose([change]).folder() != plain
 
 
-@pytest.mark.parametrize("folder", ["mbpo-8a527f47", "mbpo_paper-1940268e", "sac-bfbcffcf"])
+@pytest.mark.parametrize("folder", ["mbpo_paper-1940268e", "sac-bfbcffcf"])
 def test_the_settings_of_a_released_run_still_name_its_folder(folder):
     config = compose([f"algo={folder.partition('-')[0]}", "algo.scale_rewards=false"])
     assert config.folder().parent.name == folder
@@ -97,12 +97,13 @@ def test_dhmbpo_keeps_its_released_folders(env, name):
     assert compose(["algo=dhmbpo", f"env={env}"]).settings_id == name
 
 
-def test_a_presets_fit_gives_way_to_the_users():
-    tuned = compose(["algo=dhmbpo", "model.fit.batches_per_step=8"]).model.fit
+@pytest.mark.parametrize("algo", ["mbpo", "dhmbpo"])
+def test_a_presets_fit_gives_way_to_the_users(algo):
+    tuned = compose([f"algo={algo}", "model.fit.batches_per_step=8"]).model.fit
     assert (tuned.batches_per_step, tuned.recent_share) == (8, 0.35)
-    early = compose(["algo=dhmbpo", "model.fit.kind=early_stopping", "model.members=7"])
+    early = compose([f"algo={algo}", "model.fit.kind=early_stopping", "model.members=7"])
     assert early.model.fit.patience == 6
-    assert compose(["algo=dhmbpo", "model.fit.kind=multi_step"]).model.fit.batches == 40
+    assert compose([f"algo={algo}", "model.fit.kind=multi_step"]).model.fit.batches == 40
 
 
 def test_names_cannot_leave_the_runs_folder():
