@@ -80,7 +80,7 @@ def fit_model(
     given = flatten(dict(settings or {}))
     if "model.fit.kind" not in given:
         given = {"model.fit.kind": "continual", "model.fit.first_batches": BATCHES_ON_A_LOG} | given
-    # This preset has the small default ensemble.
+    # Of this preset only the model is used, whose sizes it leaves at their small defaults.
     config = configure("log", "slbo", given | {"seed": seed})
     with as_a_command():
         return FittedModel(log if isinstance(log, Log) else read_log(log), config, action_space)

@@ -20,7 +20,10 @@ def tiny_runs(monkeypatch):
     def parse_tiny(given, **options):
         steps = 2 if given["env"].get("log") else 52
         tiny = small_settings(given["algo"]["kind"]) | {"steps": steps, "eval_episodes": 1}
-        tiny |= {"model.fit.first_batches": 5} if given.get("model") else {}
+        if model := given.get("model"):
+            tiny["model.fit.first_batches"] = 5
+            if model["fit"]["kind"] != "multi_step":
+                tiny.pop("model.fit.batches", None)
         for key, value in tiny.items():
             *path, last = key.split(".")
             node = given

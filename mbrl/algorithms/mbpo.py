@@ -1,6 +1,6 @@
 """Model-based policy optimisation (Janner et al. 2019, arXiv 1906.08253).
 
-The defaults are tuned for return per second. `conf/algo/mbpo_paper.yaml` has the authors'.
+`conf/algo/mbpo.yaml` is tuned for return per second, and `mbpo_paper.yaml` has the authors'.
 """
 
 import math
@@ -56,11 +56,20 @@ class BranchingConfig(Settings):
     real_fraction: Fraction = 0.0
     rollout: RolloutConfig = RolloutConfig()
 
+    def merged(self, rows: Tensor, valid: Tensor, sizes: Sizes) -> Tensor:
+        """What the imagined buffer keeps of rollouts [T, B, W]."""
+        return rows
+
 
 class MBPOConfig(BranchingConfig, SACConfig):
     kind: Literal["mbpo"] = "mbpo"
     name: str = "mbpo"
     target_steps: Annotated[Horizon, ADDED] = 1
+
+    def merged(self, rows: Tensor, valid: Tensor, sizes: Sizes) -> Tensor:
+        if self.target_steps == 1:
+            return rows
+        return multi_step(sizes.unpack(rows), valid, self.target_steps, self.discount).pack()
 
 
 class MBPO(SAC):
@@ -109,17 +118,10 @@ class MBPO(SAC):
         for _ in range(groups):
             if steps := list(self.rollout(self.search.starts(replay, group_size), horizon)):
                 rows, valid = map(torch.stack, zip(*steps, strict=True))
-                self.imagined.add(self._merged(rows, valid)[valid])
+                self.imagined.add(self.config.merged(rows, valid, replay.sizes)[valid])
         self.imagined.keep_newest(config.rows_kept_at(step))
         length = (self.imagined.added - added_before) / (groups * group_size)
         return {"rollout/horizon": horizon, "rollout/length": length}
-
-    def _merged(self, rows: Tensor, valid: Tensor) -> Tensor:
-        config = self.config
-        if not isinstance(config, MBPOConfig) or config.target_steps == 1:
-            return rows
-        steps = self.imagined.sizes.unpack(rows)
-        return multi_step(steps, valid, config.target_steps, config.discount).pack()
 
     def _mixed_batches(self, replay: Replay) -> Tensor:
         updates, size = self.learner.config.updates_per_step, self.learner.config.batch_size
