@@ -35,12 +35,7 @@ CHOICES = [
     for choice in presets.choices(group)
 ]
 DEFAULTS = {"model=gaussian", "search=recent", "horizon=fixed", "bonus=none", "noise=white"}
-CHANGES = [
-    (algo, choice)
-    for algo in ALGORITHMS
-    for choice in CHOICES
-    if choice not in DEFAULTS
-]
+CHANGES = [(algo, choice) for algo in ALGORITHMS for choice in CHOICES if choice not in DEFAULTS]
 TOGETHER = ["model=mixture", "search=predecessor", "horizon=uncertainty"]
 TOGETHER += ["bonus=disagreement", "noise=pink"]
 

@@ -4,8 +4,10 @@ import pytest
 import torch
 from torch import tensor
 
+from mbrl.algorithms.mbpo import MBPOConfig
 from mbrl.data import Prediction, Sizes, Transitions
 from mbrl.learners.model_gradient import ModelGradientConfig, ModelGradientLearner
+from mbrl.learners.sac import SACLearner
 from mbrl.models.heads import LocalVariance
 from mbrl.replay import Replay
 
@@ -80,6 +82,21 @@ def test_q_is_logged_beside_the_real_discounted_return(runtime):
     metrics = learner.watch(real, 1000)
     assert metrics["agent/real_q"] == 4
     assert metrics["agent/real_return"].item() == pytest.approx((2 + 2 + (3 + 0.5 * 4)) / 3)
+
+
+def test_the_real_return_has_as_many_entropy_bonuses_as_a_multi_step_target(runtime):
+    zeros = torch.zeros(3, 1)
+    real = Transitions(zeros, zeros, zeros, *torch.zeros(3, 3))
+
+    def bonuses(target_steps):
+        runtime.generator.manual_seed(0)
+        learner = SACLearner(MBPOConfig(target_steps=target_steps), SIZES, runtime)
+        for weight in learner.critic.parameters():
+            weight.data.zero_()
+        return learner.values_and_returns(real)[1]
+
+    assert bonuses(1).abs().min() > 1e-3
+    torch.testing.assert_close(bonuses(4), bonuses(1) / 4)
 
 
 def test_local_variance_finds_where_the_noise_is(runtime):

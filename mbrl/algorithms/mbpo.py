@@ -66,6 +66,10 @@ class MBPOConfig(BranchingConfig, SACConfig):
     name: str = "mbpo"
     target_steps: Annotated[Horizon, ADDED] = 1
 
+    @property
+    def entropy_bonus_share(self) -> float:
+        return 1 / self.target_steps
+
     def merged(self, rows: Tensor, valid: Tensor, sizes: Sizes) -> Tensor:
         if self.target_steps == 1:
             return rows

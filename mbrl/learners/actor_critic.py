@@ -44,6 +44,11 @@ class ActorCriticConfig(Settings):
     actor_lr_decay: Annotated[Count | None, ADDED] = None
     actor_gradient_limit: Annotated[Annotated[float, Field(gt=1)] | None, ADDED] = None
 
+    @property
+    def entropy_bonus_share(self) -> float:
+        """The share of steps whose entropy bonus is part of a value."""
+        return 1.0
+
 
 class ActorCritic(nn.Module):
     """A subclass supplies `update`. Values and the temperature are in units of `reward_unit`."""
@@ -189,7 +194,8 @@ class ActorCritic(nn.Module):
         discount = self.config.discount
         noise = self.runtime.normal(*recent.action.shape)
         next_action, log_density = self.policy.sample(recent.next_state, noise)
-        bonus = torch.where(recent.terminated > 0, 0.0, -self.temperature * log_density)
+        weight = self.config.entropy_bonus_share * self.temperature
+        bonus = torch.where(recent.terminated > 0, 0.0, -weight * log_density)
         soft = recent._replace(reward=recent.reward / self.reward_unit + discount * bonus)
         value = self.values(self.critic, recent.state, recent.action).mean(0)
         next_value = self.values(self.critic, recent.next_state, next_action).mean(0)
