@@ -75,7 +75,9 @@ def sample_steps(model, position, action):
 
 def train(env, steps, settings, seed):
     """The rows of metrics, and the CPU's milliseconds for each step after the first fit."""
-    rows, gaussian = [], {} if "model" in settings else {"model.variance": "residual"}
+    rows = []
+    # Not in SMALL_AGENT, where it would override the variance of a chosen `model`.
+    gaussian = {} if "model" in settings else {"model.variance": "residual"}
     with tempfile.TemporaryDirectory() as folder:
         mbrl.train(
             env,
