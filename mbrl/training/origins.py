@@ -17,9 +17,11 @@ def origins(folder: RunFolder, runtime: Runtime) -> list[dict[str, str]]:
     """Those of the folder's earlier starts, and this one's if it differs."""
     earlier = storage.read(folder.config).get("origins", []) if folder.config.exists() else []
     threads = f"{runtime.threads} thread{'s' * (runtime.threads > 1)}"
+    # A virtual machine may give slow and fast processors one name. The precision tells them apart.
+    precision = runtime.resolved().precision
     now = {
         "commit": os.environ.get("MBRL_COMMIT") or _commit(),
-        "hardware": f"{hardware.device_name(runtime.device)} ({threads})",
+        "hardware": f"{hardware.device_name(runtime.device)} ({threads}, {precision})",
     }
     return earlier if now in earlier else [*earlier, now]
 

@@ -61,7 +61,7 @@ def test_a_stopped_suite_continues_and_repeats_no_step(cwd, collected, monkeypat
     assert [row["step"] for row in kept] == ["60", "90", "60", "90"]
     assert float(kept[-1]["return"]) == pytest.approx(rows(folder)[-1]["eval/return"], rel=1e-5)
     assert folder.parent.name == f"sac-{kept[0]['settings_id']}"
-    assert kept[0]["hardware"].endswith("(1 thread)")
+    assert kept[0]["hardware"].endswith("(1 thread, fp32)")
 
     # The results file alone is enough to skip the runs, and to draw the report again.
     shutil.rmtree("runs")
