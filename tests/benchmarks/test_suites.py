@@ -113,11 +113,18 @@ def test_a_built_in_suite_has_valid_settings_and_untuned_seeds(name):
         assert (config.algo.name, config.eval_episodes) == (cell.algo, 10)
 
 
-def test_the_published_results_are_of_todays_defaults():
-    runs = read_results(ROOT / "docs" / "results.csv")
+@pytest.mark.parametrize("file", ["results.csv", "mbpo_paper.csv"])
+def test_the_published_results_are_of_todays_defaults(file):
+    runs = read_results(ROOT / "docs" / file)
     assert runs
     for algo, env, settings_id in {(run.algo, run.env, run.settings_id) for run in runs}:
         assert compose([f"algo={algo}", f"env={env}"]).settings_id == settings_id, (algo, env)
+
+
+def test_the_published_results_cover_the_cpu_suite():
+    runs = read_results(ROOT / "docs" / "results.csv")
+    finished = {(run.algo, run.env) for run in runs if run.is_finished}
+    assert {(cell.algo, cell.env) for cell in load_suite("cpu").cells()} <= finished
 
 
 @pytest.mark.parametrize(
