@@ -4,6 +4,6 @@ extends: slbo
 algo:
   name: mb_trpo
   alternations: 1
-  policy_steps: 40
+  policy_steps: 10
 model:
-  fit: {batches: 200}
+  fit: {batches: 120}

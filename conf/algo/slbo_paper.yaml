@@ -21,7 +21,10 @@ algo:
   entropy_bonus: 0.005
   entropy_until: 500000
   fisher_share: 1
-  actor: {width: 32}
+  actor: {width: 32, initial_std: 1}
+  noise_cost: null
+  average_rate: 1
+  critic: {width: 64, activation: tanh, layer_norm: false}
   critic_epochs: 5
   critic_batch_size: 64
 model:
@@ -32,4 +35,10 @@ model:
   weight_decay: 0
   l2_by_layer: [1e-5, 1e-5, 1e-5]
   max_gradient_norm: 2
-  fit: {kind: multi_step, horizon: 2, first_batches: 100, batches: 100, average_rate: 1}
+  fit:
+    kind: multi_step
+    horizon: 2
+    first_batches: 100
+    batches: 100
+    average_rate: 1
+    recent_share: 0

@@ -36,12 +36,21 @@ class TrajectoryConfig(Settings):
 
 class SLBOConfig(TRPOConfig, AlgorithmConfig):
     uses = frozenset({"model", "search", "log"})
-    defaults: ClassVar = {"discount": 0.995, "trace": 0.97, "entropy_bonus": 0.001}
-    defaults |= {"fisher_share": 0.125, "critic_epochs": 2, "critic_batch_size": 512}
+    defaults: ClassVar = {
+        "discount": 0.995,
+        "trace": 0.96,
+        "entropy_bonus": 0.003,
+        "fisher_share": 0.125,
+        "actor": {"initial_std": 0.6},
+        "average_rate": 0.04,
+        "critic": {"width": 128, "activation": "silu", "layer_norm": True},
+        "critic_epochs": 2,
+        "critic_batch_size": 512,
+    }
 
-    stage_steps: Count = setting(2000, "real steps between stages of learning")
+    stage_steps: Count = setting(500, "real steps between stages of learning")
     alternations: Count = setting(5, "turns of the model and of the policy in a stage")
-    policy_steps: Count = setting(8, "TRPO steps in a turn")
+    policy_steps: Count = setting(2, "TRPO steps in a turn")
     rollout: TrajectoryConfig = TrajectoryConfig()
     drift: DriftConfig = DriftConfig()
 
@@ -79,7 +88,8 @@ class SLBO(Algorithm):
         metrics: Metrics = {}
         if not (stages := clock.every(config.stage_steps)):
             return metrics
-        self.learner.policy.scale.update(replay.sizes.unpack(self.bookmark.unread(replay)).state)
+        new = replay.sizes.unpack(self.bookmark.unread(replay))
+        self.learner.watch(new, is_first=clock.is_first)
         for _ in range(stages * config.alternations):
             with timed(metrics, "model"):
                 metrics |= self.world.fit(replay)

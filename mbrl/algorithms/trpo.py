@@ -42,5 +42,5 @@ class TRPO(Algorithm):
                 if not clock.is_first:
                     metrics |= self.learner.update(rows[:, None], clock.step)
                 # Afterwards, since a new scale would no longer be the policy that made the rows.
-                self.learner.policy.scale.update(replay.sizes.unpack(rows).state)
+                self.learner.watch(replay.sizes.unpack(rows), is_first=clock.is_first)
         return metrics

@@ -71,11 +71,11 @@ class Replay:
         """The last `count` rows, stream after stream, each of which ends as if truncated."""
         return self._cut(*self._by_stream(count))
 
-    def windows(self, length: int, *shape: int) -> Tensor:
+    def windows(self, length: int, *shape: int, within: int | None = None) -> Tensor:
         """Runs [length, *shape, W] of `consecutive` rows, from uniformly drawn first rows."""
-        index, is_last = self._by_stream(self.size)
-        first = self.runtime.integers(self.size, *shape)
-        places = torch.stack([first + offset for offset in range(length)]) % self.size
+        index, is_last = self._by_stream(within or self.size)
+        first = self.runtime.integers(len(index), *shape)
+        places = torch.stack([first + offset for offset in range(length)]) % len(index)
         return self._cut(index[places], is_last[places])
 
     def episodes(self, within: int | None = None) -> Episodes:

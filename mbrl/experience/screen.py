@@ -3,6 +3,7 @@
 One such number would set every scale, and no loss could ignore it. A reading is suspect if a wide
 gap parts it from all the accepted ones. Its transitions are held back until others like it show
 that it is real, and then they count in full. The replay buffer itself keeps them as they came.
+The steps of a plant that has run away are held back in the same way, and for good.
 """
 
 import logging
@@ -15,6 +16,7 @@ from torch import Tensor
 
 from mbrl.core.replay import Replay
 from mbrl.experience.envs.spaces import Array, Spaces
+from mbrl.experience.runaway import Runaway
 
 log = logging.getLogger(__name__)
 GAP = 10  # widths of the accepted range
@@ -24,6 +26,7 @@ SEVERAL = 5
 STEADY_SHARE = 0.98  # of the steps, which leave a set-point or a mode as it is
 LARGEST_PLAIN_REWARD = 2000  # widths
 UNLIKELY = 0.005
+STRIDE = 1_000_003  # a prime
 MOST_NAMED, MOST_SURVEYED = 10, 20_000
 IsReal = Callable[[int, Array, float], bool]
 """Judges like outliers, from their column, their rows and their distance in widths."""
@@ -66,6 +69,8 @@ class Screened(Replay):
         self.bounds = np.zeros((2, 0))  # of each observation, and last of the reward
         self.judged = 0
         self.suspects = np.zeros(0, int)  # by the count of rows that were added before each
+        self.runaway: Runaway | None = None
+        self.runaways = np.zeros(0, int)
         self.readings: list[str] = []
         self._patches: tuple[Tensor, Tensor] | None = None
 
@@ -75,7 +80,7 @@ class Screened(Replay):
     def __getitem__(self, index: Tensor) -> Tensor:
         self.judge()
         rows = self.raw[index]
-        if not len(self.suspects):
+        if not (len(self.suspects) or len(self.runaways)):
             return rows
         patched, patches = self._patches = self._patches or self._stand_ins()
         number = (index + self._dropped).contiguous()
@@ -87,6 +92,10 @@ class Screened(Replay):
         if self.judged == self.raw.added:
             return
         new, self.judged = np.arange(max(self.judged, self._dropped), self.added), self.added
+        if not self.bounds.size:
+            self._look_for_runaway()
+        if self.runaway:
+            new = self._set_runaways_aside(new)
         values = self._values(new)
         if not self.bounds.size:
             usual = values.reshape(-1, values.shape[-1])
@@ -103,14 +112,38 @@ class Screened(Replay):
 
     def state_dict(self) -> dict[str, Any]:
         arrays = {"bounds": torch.tensor(self.bounds), "suspects": torch.tensor(self.suspects)}
-        return arrays | {"judged": self.judged, "readings": self.readings}
+        arrays["runaways"] = torch.tensor(self.runaways)
+        runaway = [torch.tensor(part) for part in self.runaway or ()]
+        return arrays | {"judged": self.judged, "readings": self.readings, "runaway": runaway}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         vars(self).update({k: v.numpy() if torch.is_tensor(v) else v for k, v in state.items()})
+        parts = [part.numpy() for part in state.get("runaway", ())]
+        self.runaway = Runaway(*parts) if parts else None
 
     @property
     def _dropped(self) -> int:
         return self.raw.added - self.raw.size
+
+    def _look_for_runaway(self) -> None:
+        index, first, length = (part.cpu().numpy() for part in self.raw.episodes(MOST_SURVEYED))
+        age = np.concatenate([np.arange(steps) for steps in length])
+        after = self._values(index[first.repeat(length) + age] + self._dropped)[:, 1]
+        self.runaway = Runaway.shown_by(after[:, :-1], after[:, -1], age)
+        if self.runaway:
+            log.info(
+                "The plant runs away, so far steps with a reward under %.3g are not learned from.",
+                self.runaway.least_reward,
+            )
+
+    def _set_runaways_aside(self, numbers: Array) -> Array:
+        """Return the others. A termination is never set aside, since it ends the cost."""
+        assert self.runaway is not None
+        _, _, after, reward, terminated, _ = self._steps(numbers)
+        out = self.runaway.holds_for(after[:, : self.spaces.window.observations], reward)
+        if (out := out & (terminated == 0)).any():
+            self.runaways, self._patches = np.append(self.runaways, numbers[out]), None
+        return np.asarray(numbers[~out])
 
     def _stay_out(self, numbers: Array, values: Array) -> Array:
         seen = values[..., :-1].reshape(2 * len(values), -1)
@@ -180,11 +213,19 @@ class Screened(Replay):
     def _stand_ins(self) -> tuple[Tensor, Tensor]:
         """The numbers of the rows that are shown otherwise, in order, and those rows."""
         index, _ = self._by_stream(self.size)
-        out = torch.isin(index + self._dropped, torch.from_numpy(self.suspects).to(index.device))
+        out, is_away = (
+            torch.isin(index + self._dropped, torch.from_numpy(numbers).to(index.device))
+            for numbers in (self.suspects, self.runaways)
+        )
         for _ in range(self.spaces.history):  # A reading stays in the state that long.
             out[1:] = out[1:] | out[:-1]
-        places = torch.arange(len(index), device=index.device)
+        out, places = out | is_away, torch.arange(len(index), device=index.device)
         sound = places.where(~out, out.int().argmin()).cummax(0).values
+        if is_away.any() and not out.all():
+            # They come in long stretches, so all the earlier sound rows take turns.
+            sound[is_away] = places[~out][
+                (STRIDE * places % (~out).cumsum(0).clamp(min=1))[is_away]
+            ]
         # What stands in, and the row before it, must not pass for consecutive steps.
         changed = (out | out.roll(-1)).nonzero()[:, 0]
         changed = changed[index[changed].argsort()] if len(changed) else places[:1]

@@ -30,6 +30,8 @@ from mbrl.parts.policies.gaussian import ActorConfig, GaussianPolicy
 CRITICS = 2
 REVIEW_EVERY = 100  # real steps
 COMPARE_EVERY = 1000  # real steps, all of which the comparison covers
+RECENT_STEPS = 300
+HOTTEST = 0.2  # times the size of a recent reward
 DIVERGED = 10  # times the largest value that the rewards could add up to
 
 
@@ -82,16 +84,20 @@ class ActorCritic(nn.Module):
         )
         self.critic_optimiser = Adam(self.critic.parameters(), config.critic_lr)
         self.actor_optimiser = Adam(
-            [*self.policy.net.parameters(), self.log_temperature],
+            self.policy.net.parameters(),
             config.actor_lr,
             decay_steps=config.actor_lr_decay,
             spike_limit=config.actor_gradient_limit,
+        )
+        self.temperature_optimiser = Adam(
+            [self.log_temperature], config.actor_lr, decay_steps=config.actor_lr_decay
         )
         self.bookmark, self.updates = Bookmark(), Counter()
 
     def watch(self, real: Replay, clock: Clock) -> Metrics:
         if clock.every(REVIEW_EVERY):
             self._review(self.sizes.unpack(self.bookmark.unread(real)))
+            self._limit_temperature(self.sizes.unpack(real.newest(RECENT_STEPS)))
         if clock.is_first or not clock.every(COMPARE_EVERY):
             return {}
         value, earned = self.values_and_returns(self.sizes.unpack(real.consecutive(COMPARE_EVERY)))
@@ -150,8 +156,8 @@ class ActorCritic(nn.Module):
         """Climb `value` [B] plus the entropy of the actions that it is the value of."""
         temperature, entropy = self.temperature, -log_density.detach().mean()
         loss = (temperature * log_density - value).mean()
-        temperature_loss = self.log_temperature * (entropy - self.target_entropy)
-        norm = self.actor_optimiser.minimise(loss + temperature_loss)
+        norm = self.actor_optimiser.minimise(loss)
+        self.temperature_optimiser.minimise(self.log_temperature * (entropy - self.target_entropy))
         self.policy.update_average(self.config.average_rate)
         return {
             "agent/actor_loss": loss.detach(),
@@ -178,6 +184,19 @@ class ActorCritic(nn.Module):
             raise RunError(
                 f"the critic has diverged: it predicts {value:.3g}, and the rewards seen allow "
                 f"{possible:.3g} at most; lower algo.critic_lr or algo.updates_per_step"
+            )
+
+    @torch.no_grad()
+    def _limit_temperature(self, recent: Transitions) -> None:
+        """Each action's noise costs about half the temperature a step.
+
+        Where the entropy target would spend much of the return on noise, as near a set-point, the
+        noise so shrinks with the cost.
+        """
+        rewards = recent.reward[(recent.reward != 0) & (recent.terminated == 0)]
+        if len(rewards):
+            self.log_temperature.clamp_(
+                max=(HOTTEST * rewards.abs().mean() / self.rewards.unit).log()
             )
 
     def _convert(self, factor: float) -> None:

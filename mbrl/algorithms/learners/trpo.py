@@ -39,6 +39,7 @@ from mbrl.parts.policies.clipped import ClippedActorConfig, ClippedGaussianPolic
 KL_TOLERANCE = 1.5  # times max_kl, since the step is sized by a quadratic approximation
 HALVINGS = 10
 ENTROPY_LIMIT = 2.0
+LEAST_INITIAL_STD = 0.1
 
 
 class TRPOConfig(Settings):
@@ -51,6 +52,8 @@ class TRPOConfig(Settings):
     entropy_bonus: NonNegative = setting(0.0, "the weight of the policy's entropy")
     entropy_until: Count | None = setting(None, "the step after the warm-up at which it ends")
     actor: ClippedActorConfig = ClippedActorConfig(width=64, activation="tanh", layer_norm=False)
+    noise_cost: Rate | None = setting(0.5, "of the reward for living, which that noise may cost")
+    average_rate: Rate = setting(1.0, "of the actor's running average, which is delivered")
     critic: MLPConfig = MLPConfig(width=64, activation="tanh", layer_norm=False)
     critic_lr: Rate = setting(1e-3, "learning rate of the critic")
     critic_epochs: Frequency = setting(5.0, "its passes over an update's transitions")
@@ -63,13 +66,25 @@ class TRPOLearner(nn.Module):
         self.config = config
         self.sizes, self.runtime = sizes, runtime = task.sizes, task.runtime
         self.policy = ClippedGaussianPolicy(config.actor, sizes, runtime)
-        self.critic = BatchedMLP(config.critic, 1, sizes.state, 1, runtime.generator)
+        self.critic = BatchedMLP(
+            config.critic, 1, sizes.state, 1, runtime.generator, runtime.matmul_dtype
+        )
+        self.trained = {
+            name: weight for name, weight in self.policy.named_parameters() if weight.requires_grad
+        }
         self.return_scale = Standardiser(1, runtime.device)
         # Values are 0 until returns have been seen, or they would drown small rewards.
         self.return_scale.std.zero_()
         self.critic_optimiser = Adam(self.critic.parameters(), config.critic_lr)
         self.fisher_product = runtime.kernel(self._fisher_product)
         self.update_critic = runtime.kernel(self._update_critic)
+
+    @torch.no_grad()
+    def watch(self, real: Transitions, *, is_first: bool) -> None:
+        """Follow new real steps. The first are the warm-up's, and set the action noise."""
+        self.policy.scale.update(real.state)
+        if is_first and self.config.noise_cost:
+            self.policy.log_std.clamp_(max=math.log(affordable_std(real, self.config.noise_cost)))
 
     def update(self, trajectories: Tensor, step: int) -> Metrics:
         """One step on rows [T, B, W] that the present policy produced, at real step `step`."""
@@ -80,6 +95,7 @@ class TRPOLearner(nn.Module):
         state, action = batch.state.flatten(0, 1), batch.action.flatten(0, 1)
         bonus = config.entropy_bonus if step < (config.entropy_until or math.inf) else 0.0
         metrics = self._improve_policy(state, action, _standardised(advantage.flatten()), bonus)
+        self.policy.update_average(config.average_rate)
         return metrics | self._fit_critic(state, (value + advantage).view(-1, 1))
 
     def value(self, state: Tensor) -> Tensor:
@@ -98,7 +114,7 @@ class TRPOLearner(nn.Module):
         self, state: Tensor, action: Tensor, advantage: Tensor, bonus: float
     ) -> Metrics:
         config = self.config
-        weights = parameters_to_vector(self.policy.parameters()).detach().requires_grad_()
+        weights = parameters_to_vector(self.trained.values()).detach().requires_grad_()
         old = self._distribution(weights, state)
         old_density = clipped_gaussian_log_density(action, *old)
 
@@ -176,9 +192,23 @@ class TRPOLearner(nn.Module):
         return mean, log_std
 
     def _named(self, weights: Tensor) -> dict[str, Tensor]:
-        held = dict(self.policy.named_parameters())
+        held = self.trained
         parts = weights.split([weight.numel() for weight in held.values()])
         return {name: part.view_as(held[name]) for name, part in zip(held, parts, strict=True)}
+
+
+def affordable_std(steps: Transitions, share: float) -> float:
+    """The action noise whose control cost takes `share` of the reward for staying alive.
+
+    With more, ending an episode pays, and a policy learns to fall before it learns to move.
+    """
+    effort, reward = steps.action.square().mean(-1), steps.reward
+    (variance, covariance), _ = torch.stack([effort, reward]).cov().tolist()
+    cost = -covariance / variance if variance > 0 else 0.0
+    living = float(reward.mean() + cost * effort.mean())
+    if not (steps.terminated.any() and cost > 0 and living > 0):
+        return math.inf
+    return max(LEAST_INITIAL_STD, math.sqrt(share * living / cost))
 
 
 def _standardised(values: Tensor) -> Tensor:

@@ -10,20 +10,21 @@ from typing import Any
 from mbrl.core.dotted import Tree, flatten
 from mbrl.errors import InputError
 
-VERSIONS = {"run": 3, "results": 1, "transitions": 1, "journal": 1}
+VERSIONS = {"run": 4, "results": 1, "transitions": 1, "journal": 1}
 SWITCHES = ("horizon", "bonus", "noise")
 LEARNING_KEYS = {"env", "algo", "model", "search", *SWITCHES, "warmup", "replay_capacity"}
 SOFT_LEARNERS = ("sac", "mbpo", "dhmbpo")
 # By section and its kinds (or any): settings that came later, with what held before they did.
 IMPLIED: list[tuple[str, tuple[str, ...], dict[str, Any]]] = [
     ("", (), dict.fromkeys(SWITCHES)),
-    ("env", (), {"reward": None, "log": None, "single": False, "history": 0}),
+    ("env", (), {"reward": None, "log": None, "single": False, "history": 0, "task": None}),
     ("algo", SOFT_LEARNERS, {"scale_rewards": False, "value_gain": 1.0}),
     ("algo", SOFT_LEARNERS, {"actor_lr_decay": None, "actor_gradient_limit": None}),
     ("algo", ("mbpo",), {"target_steps": 1, "pair_weight": 0.0}),
+    ("algo", ("slbo", "trpo"), {"noise_cost": None, "average_rate": 1.0}),
     ("model", (), {"components": 4, "noise_gain": 1.0, "loss": "norm"}),
     ("model", (), {"max_gradient_norm": None, "head": None, "custom": None}),
-    ("model.fit", ("continual",), {"recent_share": 0.0, "recent_steps": 5000}),
+    ("model.fit", ("continual", "multi_step"), {"recent_share": 0.0, "recent_steps": 5000}),
     ("search", (), {"custom": None}),
 ]
 
@@ -124,4 +125,31 @@ def _with_fields(replay: Tree) -> Tree:
     return replay | {"rows": rows}
 
 
-CHAIN: list[Callable[[Tree], None]] = [_add_origins, _name_parts]
+def _extend_learners(contents: Tree) -> None:
+    """Version 4: TRPO's actor has a running average, and a temperature its own optimiser."""
+    for parts in (contents.get("algorithm", {}), contents.get("policy", {}).get("parts", {})):
+        for part in parts.values():
+            for key in [key for key in part if isinstance(key, str)]:
+                if key.endswith("log_std"):
+                    _add_average(part, key.removesuffix("log_std"))
+                if key.endswith("log_temperature"):
+                    _split_optimiser(part, key.removesuffix("log_temperature"))
+
+
+def _add_average(part: Tree, policy: str) -> None:
+    if f"{policy}scale.moments" in part:
+        for key in [key for key in part if key.startswith(f"{policy}net.")]:
+            part[key.replace(f"{policy}net.", f"{policy}average.", 1)] = part[key]
+
+
+def _split_optimiser(part: Tree, learner: str) -> None:
+    """The temperature was the last of the actor's weights."""
+    actor, own = f"{learner}actor_optimiser", f"{learner}temperature_optimiser"
+    if count := sum(key.startswith(f"{actor}.means.") for key in part):
+        for name in ("steps", "step_size", "usual_norm"):
+            part[f"{own}.{name}"] = part[f"{actor}.{name}"]
+        for name in ("means", "squares"):
+            part[f"{own}.{name}.0"] = part.pop(f"{actor}.{name}.{count - 1}")
+
+
+CHAIN: list[Callable[[Tree], None]] = [_add_origins, _name_parts, _extend_learners]

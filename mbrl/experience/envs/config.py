@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from pydantic import PrivateAttr, field_validator
+from pydantic import PrivateAttr, field_validator, model_validator
 from pydantic_core import to_json
 
 from mbrl.core.settings import Settings, setting
@@ -14,6 +14,7 @@ from mbrl.experience.envs.spaces import Spaces
 class EnvConfig(Settings):
     id: Name = setting(..., "a Gymnasium id, module:Name-v0 or module:function()")
     name: str | None = setting(None, "in the folder's name and in reports, in place of the id")
+    task: str | None = setting(None, "for env=dmc, such as walker-run; it is the env's name too")
     kwargs: dict[str, Any] = setting({}, "the env's own arguments, as in env.kwargs.mass=2")
     termination: Name = setting("learned", "learned, never, a preset's rule or module:function")
     reward: Name | None = setting(None, "module:function, in place of a learned reward")
@@ -34,6 +35,16 @@ class EnvConfig(Settings):
     def _can_be_recorded(cls, kwargs: dict[str, Any]) -> dict[str, Any]:
         to_json(kwargs, fallback=_refuse)
         return kwargs
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_after_its_task(cls, given: Any) -> Any:
+        has_task = isinstance(given, dict) and given.get("task") and not given.get("name")
+        return given | {"name": given["task"]} if has_task else given
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return self.kwargs | ({"task": self.task} if self.task else {})
 
     @property
     def is_function(self) -> bool:

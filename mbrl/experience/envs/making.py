@@ -10,6 +10,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+import mbrl.envs  # noqa: F401  It registers our own envs.
 from mbrl.core.redaction import redacted_text
 from mbrl.core.user_code import Untrusted, describe, resolve
 from mbrl.errors import InputError
@@ -33,8 +34,8 @@ def make_env(config: EnvConfig) -> gym.Env[Any, Any]:
     try:
         if function is None:
             # The checks in Env replace Gymnasium's, which only warn.
-            return gym.make(config.id, **{"disable_env_checker": True, **config.kwargs})
-        made = function(**config.kwargs)
+            return gym.make(config.id, **{"disable_env_checker": True, **config.arguments})
+        made = function(**config.arguments)
     except Exception as error:
         is_elsewhere = isinstance(error, gym.error.UnregisteredEnv) and "gym" in sys.modules
         advice = f"; {PORTING}" if is_elsewhere else ""

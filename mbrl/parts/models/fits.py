@@ -33,6 +33,8 @@ class AveragedFit(Fit):
 
     first_batches: Count = setting(1000, "gradient steps in the first fit")
     average_rate: Rate = setting(0.02, "of the running average of the weights, which predicts")
+    recent_share: Fraction = setting(0.35, "of a batch, drawn from the recent steps")
+    recent_steps: Count = setting(5000, "real steps that count as recent")
 
     def run(self, model: "Ensemble", replay: Replay) -> Metrics:
         is_first = model.bookmark.count == 0
@@ -42,16 +44,19 @@ class AveragedFit(Fit):
             # Rows that have not been trained on yet are held out at no cost.
             metrics["model/held_out_error"] = model.errors(model.predictor, new_rows).mean()
         model.update_scales(new_rows)
+        members, size = model.config.members, model.config.batch_size
+        recent = int(self.recent_share * size)
         for _ in range(self.first_batches if is_first else self._batches(len(new_rows))):
-            rows = self._draw(replay, model.config.members, model.config.batch_size)
+            newer = self._draw(replay, members, recent, within=self.recent_steps)
+            rows = torch.cat([newer, self._draw(replay, members, size - recent)], -2)
             metrics["model/loss"] = model.train_on(rows)
         return metrics
 
     def _batches(self, new_rows: int) -> int:
         raise NotImplementedError
 
-    def _draw(self, replay: Replay, members: int, size: int) -> Tensor:
-        raise NotImplementedError
+    def _draw(self, replay: Replay, *shape: int, within: int | None = None) -> Tensor:
+        return replay.sample(*shape, within=within)
 
 
 class ContinualFit(AveragedFit):
@@ -59,16 +64,9 @@ class ContinualFit(AveragedFit):
 
     kind: Literal["continual"] = "continual"
     batches_per_step: Frequency = setting(1.0, "gradient steps for each new real step")
-    recent_share: Fraction = setting(0.35, "of a batch, drawn from the recent steps")
-    recent_steps: Count = setting(5000, "real steps that count as recent")
 
     def _batches(self, new_rows: int) -> int:
         return math.ceil(self.batches_per_step * new_rows)
-
-    def _draw(self, replay: Replay, members: int, size: int) -> Tensor:
-        recent = int(self.recent_share * size)
-        newer = replay.sample(members, recent, within=self.recent_steps)
-        return torch.cat([newer, replay.sample(members, size - recent)], 1)
 
 
 class MultiStepFit(AveragedFit):
@@ -82,7 +80,7 @@ class MultiStepFit(AveragedFit):
 
     kind: Literal["multi_step"] = "multi_step"
     horizon: int = setting(2, "predictions in a chain", ge=1, le=32)
-    batches: Count = setting(40, "gradient steps in each later fit")
+    batches: Count = setting(24, "gradient steps in each later fit")
 
     def loss(self, model: "Ensemble", rows: Tensor) -> Tensor:
         """On consecutive rows [H, M, B, W]. Gradients pass along the chain."""
@@ -98,8 +96,8 @@ class MultiStepFit(AveragedFit):
     def _batches(self, new_rows: int) -> int:
         return self.batches
 
-    def _draw(self, replay: Replay, members: int, size: int) -> Tensor:
-        return replay.windows(self.horizon, members, size)
+    def _draw(self, replay: Replay, *shape: int, within: int | None = None) -> Tensor:
+        return replay.windows(self.horizon, *shape, within=within)
 
 
 class EarlyStoppingFit(Fit):

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from mbrl.core.batch import Sizes
 from mbrl.core.maths import squashed_gaussian
-from mbrl.core.nets import BatchedMLP, MLPConfig, frozen_copy, move_towards
+from mbrl.core.nets import BatchedMLP, MLPConfig, frozen_copy
 from mbrl.core.runtime import Runtime
 from mbrl.core.settings import setting
 from mbrl.parts.policies.network import PolicyNetwork
@@ -19,11 +19,6 @@ class ActorConfig(MLPConfig):
 
 
 class GaussianPolicy(PolicyNetwork):
-    """Explores with the trained weights, and otherwise acts with their running average.
-
-    The average's return swings less from one evaluation to the next, so a run delivers it.
-    """
-
     kind, config_type = "gaussian", ActorConfig
     config: ActorConfig
 
@@ -49,9 +44,6 @@ class GaussianPolicy(PolicyNetwork):
 
     def best_action(self, state: Tensor) -> Tensor:
         return self.average.forward(self.scale(state)[None])[0, :, : self.actions].tanh()
-
-    def update_average(self, rate: float) -> None:
-        move_towards(self.average, self.net, rate)
 
     def export(self) -> dict[str, Any]:
         delivered = {"scale": self.scale.state_dict(), "weights": self.average.state_dict()}

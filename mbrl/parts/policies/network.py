@@ -6,16 +6,22 @@ import torch
 from torch import Tensor, nn
 
 from mbrl.core.batch import Carry, Sizes
-from mbrl.core.nets import MLPConfig
+from mbrl.core.nets import BatchedMLP, MLPConfig, move_towards
 from mbrl.core.runtime import Runtime
 from mbrl.core.scales import Standardiser
 
 
 class PolicyNetwork(nn.Module):
-    """An `Actor` that is stored whole, so that loading it needs nothing else of its run."""
+    """An `Actor` that is stored whole, so that loading it needs nothing else of its run.
+
+    It explores with the trained weights, and otherwise acts with their running average, whose
+    return swings less from one evaluation to the next.
+    """
 
     kind: ClassVar[str]
     config_type: ClassVar[type[MLPConfig]]
+    net: BatchedMLP
+    average: BatchedMLP
 
     def __init__(self, config: MLPConfig, sizes: Sizes, runtime: Runtime) -> None:
         super().__init__()
@@ -40,8 +46,11 @@ class PolicyNetwork(nn.Module):
             return self.explore(state, self.draw_noise(len(state))), carry
         return self.best_action(state), carry
 
+    def update_average(self, rate: float) -> None:
+        move_towards(self.average, self.net, rate)
+
     def export(self) -> dict[str, Any]:
-        return {"kind": self.kind, "config": self.config.model_dump(), "weights": self.state_dict()}
+        return {"kind": self.kind, "config": self.config.model_dump()}
 
     def restore(self, exported: dict[str, Any]) -> None:
-        self.load_state_dict(exported["weights"])
+        raise NotImplementedError

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import count
 from typing import Any
 
@@ -10,6 +11,7 @@ import torch
 
 from mbrl.core.batch import Carry, Metrics
 from mbrl.core.protocols import Policy
+from mbrl.envs.plants import baseline_return
 from mbrl.experience.envs.adapter import BadReading, Env, EnvConfig
 from mbrl.experience.envs.spaces import Array
 
@@ -71,9 +73,17 @@ class Evaluator:
             metrics["eval/success"] = float(
                 np.mean([bool(np.all(one.is_success)) for one in scored])
             )
+        if self.baseline_return is not None:
+            metrics["eval/baseline_return"] = self.baseline_return
         if bad_readings := sum(episode.bad_starts + episode.is_cut for episode in episodes):
             metrics["eval/bad_readings"] = bad_readings
         return metrics
+
+    @cached_property
+    def baseline_return(self) -> float | None:
+        """That of a built-in plant's classical controller, in the same episodes."""
+        env = self.envs[0].gym_env
+        return None if self.envs[0].config.is_function else baseline_return(env, self.seeds)
 
     def close(self) -> None:
         for env in self.envs:

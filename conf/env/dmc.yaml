@@ -1,0 +1,6 @@
+env:
+  id: mbrl/DeepMindControl-v0
+  task: walker-run
+  termination: never
+steps: 25000  # each is two of the suite's
+eval_every: 2500
