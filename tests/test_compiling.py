@@ -106,3 +106,19 @@ def test_helpers_compile_each_graph_once_and_change_no_result(tmp_path):
         assert process.returncode == 0, output
     assert sorted(cache.glob("*/*.so")) == ahead
     assert_same_state(tmp_path / "helped", tmp_path / "alone")
+
+
+@pytest.mark.skipif(not threads.IS_GNU, reason="only GNU OpenMP's threads are chosen")
+def test_a_kernel_with_the_users_code_chooses_its_threads_too(monkeypatch):
+    counts = []
+
+    def graph(values):
+        counts.append(threads._openmp.omp_get_max_threads())
+        return (values + 1,)
+
+    monkeypatch.setattr(torch._inductor, "compile", lambda *_, **__: graph)
+    monkeypatch.setattr("mbrl.core.runtime.hardware.compiler_problem", lambda _: None)
+    runtime = Runtime(RuntimeConfig(device="cpu", compile=True, threads=2), 0, has_user_code=True)
+    assert runtime.kernel(lambda values: values + 1)(torch.ones(2)).tolist() == [2, 2]
+    torch.set_num_threads(1)
+    assert sorted(counts) == [1, 2]

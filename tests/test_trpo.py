@@ -25,7 +25,7 @@ def small_learner(runtime, **settings):
 
 
 def weights_of(learner):
-    return parameters_to_vector(learner.policy.parameters()).detach()
+    return parameters_to_vector(learner.trained.values()).detach()
 
 
 def bandit(learner, runtime, reward=lambda action: action[:, 0]):
@@ -90,7 +90,7 @@ def test_limited_entropy_equals_its_integral(mean, std):
 def test_the_fisher_product_equals_double_backward_through_the_kl(runtime):
     learner, state = small_learner(runtime), runtime.normal(40, 3)
     learner.policy.log_std.data = tensor([-0.5, 0.3])
-    parameters, vector = list(learner.policy.parameters()), runtime.normal(len(weights_of(learner)))
+    parameters, vector = list(learner.trained.values()), runtime.normal(len(weights_of(learner)))
     mean, log_std = learner.policy(state)
     old = Normal(mean.detach(), log_std.detach().exp())
     kl = kl_divergence(old, Normal(mean, log_std.exp())).sum(-1).mean()

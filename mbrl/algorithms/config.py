@@ -14,7 +14,7 @@ from mbrl.core.user_code import Name, resolve
 
 class AlgorithmConfig(Settings):
     uses: ClassVar[frozenset[str]] = frozenset({"log"})
-    """Of model, gradients (the model's), search, guided_search, horizon, bonus, noise and log."""
+    """Of model, gradients, search, guided_search, horizon, bonus, noise, log and roam."""
 
     kind: Name = setting(..., "chosen by algo=")
     name: str = setting(..., "in the folder's name and in reports")

@@ -57,7 +57,9 @@ class RolloutConfig(Settings):
 class BranchingConfig(UpdateConfig, AlgorithmConfig):
     """MBPO's loop. A subclass supplies the learner."""
 
-    uses = frozenset({"model", "search", "guided_search", "horizon", "bonus", "noise", "log"})
+    uses = frozenset(
+        {"model", "search", "guided_search", "horizon", "bonus", "noise", "log", "roam"}
+    )
 
     fit_every: Count = setting(100, "real steps between fits of the model")
     real_fraction: Fraction = setting(0.0, "of a batch, drawn from the real transitions")

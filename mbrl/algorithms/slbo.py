@@ -35,7 +35,7 @@ class TrajectoryConfig(Settings):
 
 
 class SLBOConfig(TRPOConfig, AlgorithmConfig):
-    uses = frozenset({"model", "search", "log"})
+    uses = frozenset({"model", "search", "log", "roam"})
     defaults: ClassVar = {
         "discount": 0.995,
         "trace": 0.96,

@@ -11,9 +11,9 @@ import numpy as np
 from mbrl.experience.envs.spaces import Array
 
 FIRST_STEPS = 10  # of an episode, which show where the plant is meant to work
-COSTLIER = 20  # times their mean cost
-FARTHER = 3  # of their standard deviations
-LEAST_SHARE, MOST_SHARE = 0.15, 0.9  # of the steps
+COSTLIER, WILD = 3, 20  # times their mean cost
+FARTHER = 2  # of their standard deviations
+LEAST_WILD, LEAST_KEPT = 0.15, 0.1  # of the steps
 
 
 class Runaway(NamedTuple):
@@ -26,15 +26,18 @@ class Runaway(NamedTuple):
     @classmethod
     def shown_by(cls, observation: Array, reward: Array, age: Array) -> Self | None:
         """From steps [B, O] and [B], each `age` steps into its episode. Most tasks have none."""
-        cost, is_early = reward.max() - reward, age < FIRST_STEPS
-        limit = max(COSTLIER * cost[is_early].mean(), np.quantile(cost, 1 - MOST_SHARE))
-        early = observation[is_early]
-        found = cls(np.asarray(reward.max() - limit), early.mean(0), FARTHER * early.std(0))
-        if (beyond := found.holds_for(observation, reward)).mean() < LEAST_SHARE:
+        # The quantiles leave out fault codes.
+        best, is_early = np.quantile(reward, 0.99), age < FIRST_STEPS
+        cost, early = best - reward, observation[is_early]
+        usual = cost[is_early].clip(0, np.quantile(cost[is_early], 0.98)).mean()
+        limit = max(COSTLIER * usual, np.quantile(cost, LEAST_KEPT))
+        found = cls(np.asarray(best - limit), early.mean(0), FARTHER * early.std(0))
+        is_wild = found.holds_for(observation, reward) & (cost > WILD * usual)
+        if is_wild.mean() < LEAST_WILD:
             return None
-        # The cost crosses the limit and goes on growing, where a new set-point makes it jump.
-        low, high = np.quantile(cost[beyond], [0.1, 0.9])
-        return found if low < 3 * limit and high > 8 * low else None
+        # The cost passes that level and goes on growing, where a new set-point makes it jump.
+        low, high = np.quantile(cost[is_wild], [0.1, 0.9])
+        return found if low < 3 * WILD * usual and high > 8 * low else None
 
     def holds_for(self, observation: Array, reward: Array) -> Array:
         is_far = (np.abs(observation - self.centre) > self.reach).any(-1)

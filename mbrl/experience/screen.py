@@ -80,12 +80,16 @@ class Screened(Replay):
     def __getitem__(self, index: Tensor) -> Tensor:
         self.judge()
         rows = self.raw[index]
-        if not (len(self.suspects) or len(self.runaways)):
+        if not self.held_back:
             return rows
         patched, patches = self._patches = self._patches or self._stand_ins()
         number = (index + self._dropped).contiguous()
         place = torch.searchsorted(patched[:-1], number)
         return torch.where((patched[place] == number)[..., None], patches[place], rows)
+
+    @property
+    def held_back(self) -> int:
+        return len(self.suspects) + len(self.runaways)
 
     def judge(self) -> None:
         """Look at the rows that have come since the last time."""

@@ -52,7 +52,9 @@ def train(
         if not config.env.single:
             evaluator = stack.enter_context(closing(_evaluator(config, runtime)))
         screened = Screened(collector.replay, collector.env.spaces)
-        learning = Learning(algorithm, screened, config.random_steps, preflight.check_parts)
+        learning = Learning(
+            algorithm, screened, config.random_steps, preflight.check_parts, config.may_roam
+        )
         trainer = Trainer(config, learning, collector, evaluator, folder, callback)
         trainer.checkpoints.read_back(InputError)
         if stored and begun:

@@ -28,6 +28,7 @@ RUNS = {
     "own_parts": ("dhmbpo", DYNA | OWN),
     "known_reward_pets": ("pets", MODEL | KNOWN),
     "scaled_sac": ("sac", NETS),
+    "averaged_slbo": ("slbo", NETS | MODEL),
 }
 
 

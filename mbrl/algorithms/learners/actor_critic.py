@@ -30,7 +30,7 @@ from mbrl.parts.policies.gaussian import ActorConfig, GaussianPolicy
 CRITICS = 2
 REVIEW_EVERY = 100  # real steps
 COMPARE_EVERY = 1000  # real steps, all of which the comparison covers
-RECENT_STEPS = 300
+RECENT_STEPS, PRIZE_STEPS = 300, 10_000
 HOTTEST = 0.2  # times the size of a recent reward
 DIVERGED = 10  # times the largest value that the rewards could add up to
 
@@ -97,7 +97,7 @@ class ActorCritic(nn.Module):
     def watch(self, real: Replay, clock: Clock) -> Metrics:
         if clock.every(REVIEW_EVERY):
             self._review(self.sizes.unpack(self.bookmark.unread(real)))
-            self._limit_temperature(self.sizes.unpack(real.newest(RECENT_STEPS)))
+            self._limit_temperature(self.sizes.unpack(real.newest(PRIZE_STEPS)))
         if clock.is_first or not clock.every(COMPARE_EVERY):
             return {}
         value, earned = self.values_and_returns(self.sizes.unpack(real.consecutive(COMPARE_EVERY)))
@@ -187,17 +187,16 @@ class ActorCritic(nn.Module):
             )
 
     @torch.no_grad()
-    def _limit_temperature(self, recent: Transitions) -> None:
+    def _limit_temperature(self, steps: Transitions) -> None:
         """Each action's noise costs about half the temperature a step.
 
         Where the entropy target would spend much of the return on noise, as near a set-point, the
-        noise so shrinks with the cost.
+        noise so shrinks with the cost. A prize that has been seen lately keeps it up.
         """
-        rewards = recent.reward[(recent.reward != 0) & (recent.terminated == 0)]
-        if len(rewards):
-            self.log_temperature.clamp_(
-                max=(HOTTEST * rewards.abs().mean() / self.rewards.unit).log()
-            )
+        recent = (steps.reward * (1 - steps.terminated))[-RECENT_STEPS:]
+        if recent.any():
+            size = recent[recent != 0].abs().mean().clamp(min=steps.reward.mean())
+            self.log_temperature.clamp_(max=(HOTTEST * size / self.rewards.unit).log())
 
     def _convert(self, factor: float) -> None:
         """To a new unit of reward, keeping the values (PopArt, van Hasselt et al. 2016).

@@ -61,8 +61,10 @@ class Suite(Settings):
 
     def _cell(self, grid: Grid, env: str, algo: str, entry: Entry) -> Cell:
         choice = [f"algo={entry.preset}", f"algo.name={algo}"] if entry.preset else [f"algo={algo}"]
-        overrides = [*choice, f"env={env}", *self.settings, *grid.settings, *entry.settings]
-        return Cell(algo, env, overrides, entry.ms_per_step)
+        preset, _, task = env.partition("/")
+        choice += [f"env={preset}", *([f"env.task={task}"] if task else [])]
+        overrides = [*choice, *self.settings, *grid.settings, *entry.settings]
+        return Cell(algo, task or env, overrides, entry.ms_per_step)
 
 
 def built_in_names() -> list[str]:

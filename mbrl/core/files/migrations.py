@@ -12,11 +12,12 @@ from mbrl.errors import InputError
 
 VERSIONS = {"run": 4, "results": 1, "transitions": 1, "journal": 1}
 SWITCHES = ("horizon", "bonus", "noise")
-LEARNING_KEYS = {"env", "algo", "model", "search", *SWITCHES, "warmup", "replay_capacity"}
+LEARNING_KEYS = {"env", "algo", "model", "search", *SWITCHES, "warmup", "replay_capacity", "roam"}
 SOFT_LEARNERS = ("sac", "mbpo", "dhmbpo")
 # By section and its kinds (or any): settings that came later, with what held before they did.
 IMPLIED: list[tuple[str, tuple[str, ...], dict[str, Any]]] = [
     ("", (), dict.fromkeys(SWITCHES)),
+    ("", (), {"roam": True}),  # A run that has begun without it never starts to.
     ("env", (), {"reward": None, "log": None, "single": False, "history": 0, "task": None}),
     ("algo", SOFT_LEARNERS, {"scale_rewards": False, "value_gain": 1.0}),
     ("algo", SOFT_LEARNERS, {"actor_lr_decay": None, "actor_gradient_limit": None}),
@@ -127,6 +128,8 @@ def _with_fields(replay: Tree) -> Tree:
 
 def _extend_learners(contents: Tree) -> None:
     """Version 4: TRPO's actor has a running average, and a temperature its own optimiser."""
+    if "algorithm" in contents:
+        contents["is_roaming"] = False
     for parts in (contents.get("algorithm", {}), contents.get("policy", {}).get("parts", {})):
         for part in parts.values():
             for key in [key for key in part if isinstance(key, str)]:

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+import weakref
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import gettempdir
@@ -11,6 +12,7 @@ import torch
 from filelock import FileLock
 
 from mbrl.core.dotted import digest
+from mbrl.core.runtime.threads import FastestThreads, Graph, Neighbours
 
 
 def compiled(function: Callable[..., Any], backend: Any = "inductor") -> Callable[..., Any]:
@@ -20,10 +22,6 @@ def compiled(function: Callable[..., Any], backend: Any = "inductor") -> Callabl
     # Torch keeps, and limits, its graphs by code object. The runs of a sweep must not share one.
     kernel.__code__ = kernel.__code__.replace()
     return torch.compile(kernel, backend=backend, fullgraph=True, dynamic=False)
-
-
-def backend_for(device: torch.device) -> Any:
-    return for_cpu if device.type == "cpu" else "inductor"
 
 
 def for_cpu(traced: torch.fx.GraphModule, examples: list[Any], *, wait: bool = True) -> Any:
@@ -36,6 +34,13 @@ def for_cpu(traced: torch.fx.GraphModule, examples: list[Any], *, wait: bool = T
     graph = {"code": traced.code, "shapes": [getattr(given, "shape", ()) for given in examples]}
     with FileLock(cache_in_use() / "locks" / f"graph-{digest(graph)}", timeout=-1 if wait else 0):
         return compile_graph(traced, examples)
+
+
+def on_fastest_threads(neighbours: Neighbours, *, wait: bool = True) -> Callable[..., Graph]:
+    """That backend, with graphs that choose their count of threads."""
+    # Torch keeps every backend for good, and this must not keep a finished run's idle threads.
+    weak: Any = weakref.proxy(neighbours)
+    return lambda *traced: FastestThreads(for_cpu(*traced, wait=wait), weak)
 
 
 def cache_in_use() -> Path:

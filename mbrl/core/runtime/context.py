@@ -12,7 +12,7 @@ from torch import Tensor
 
 from mbrl.core.batch import Metrics
 from mbrl.core.runtime import hardware
-from mbrl.core.runtime.compiler import backend_for, compiled
+from mbrl.core.runtime.compiler import compiled, on_fastest_threads
 from mbrl.core.runtime.cuda_graph import CudaGraph
 from mbrl.core.runtime.direct_call import DirectCall
 from mbrl.core.runtime.hardware import RuntimeConfig
@@ -101,7 +101,8 @@ class Runtime:
         if self.compile and self.device.type == "cpu" and not self.has_user_code:
             fast = DirectCall(fast, self.neighbours)
         elif self.compile:
-            fast = compiled(fast, backend_for(self.device))
+            is_cpu = self.device.type == "cpu"
+            fast = compiled(fast, on_fastest_threads(self.neighbours) if is_cpu else "inductor")
         if self.device.type == "cuda" and not self.has_user_code:
             fast = CudaGraph(fast)
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_map
 
-from mbrl.core.runtime.compiler import compiled, for_cpu
-from mbrl.core.runtime.threads import FastestThreads, Graph, Neighbours
+from mbrl.core.runtime.compiler import compiled, on_fastest_threads
+from mbrl.core.runtime.threads import Graph, Neighbours
 
 
 class DirectCall:
@@ -56,7 +56,7 @@ class DirectCall:
         return result
 
     def _compile(self, traced: torch.fx.GraphModule, examples: list[Any]) -> Graph:
-        graph = FastestThreads(for_cpu(traced, examples, wait=self.wait), self.neighbours)
+        graph = on_fastest_threads(self.neighbours, wait=self.wait)(traced, examples)
 
         def run_and_record(*inputs: Tensor) -> Sequence[Tensor]:
             self.graph, self.inputs, self.outputs = graph, list(inputs), graph(*inputs)

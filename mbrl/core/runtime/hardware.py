@@ -123,7 +123,7 @@ def compiler_problem(device: torch.device) -> str | None:
     try:
         compiler.prepare()
         with warnings.catch_warnings(action="ignore"):
-            backend = compiler.backend_for(device)
+            backend = compiler.for_cpu if device.type == "cpu" else "inductor"
             compiler.compiled(lambda values: values + 1, backend)(torch.zeros(8, device=device))
     except Exception as error:
         return _first_line(error)

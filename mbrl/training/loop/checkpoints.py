@@ -53,6 +53,7 @@ class Checkpoints:
         state = {
             "step": step,
             "learned_at": self.learning.learned_at,
+            "is_roaming": self.learning.is_roaming,
             "spaces": self.spaces.export(),
             "algorithm": _finite(algorithm),
             "replay": self.acting.replay.state_dict(),
@@ -95,6 +96,7 @@ class Checkpoints:
     def load(self, state: Tree) -> int:
         """With the steps that were journalled since. It returns the last step."""
         self.saved_step, self.learning.learned_at = state["step"], state["learned_at"]
+        self.learning.is_roaming = state["is_roaming"]
         try:
             # The warm-up learns nothing, so a part that failed its check can still be mended.
             if self.learning.has_begun:

@@ -1,5 +1,6 @@
 """Keeps an algorithm up with the real steps, however they arrive. It never acts."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,7 +10,11 @@ from mbrl.core.clock import Clock
 from mbrl.core.protocols import Policy
 from mbrl.core.replay import Replay
 from mbrl.experience.screen import Screened
+from mbrl.parts.policies.roaming import RoamingPolicy, is_still_sparse
 from mbrl.parts.policies.uniform import UniformPolicy
+
+log = logging.getLogger(__name__)
+REVIEW_EVERY, MOST_REVIEWED = 100, 50_000  # real steps
 
 
 @dataclass
@@ -18,6 +23,8 @@ class Learning:
     replay: Screened
     warmup: int
     before_learning: Callable[[Replay], None]
+    is_roaming: bool = False
+    """Whether held actions are looking for a sparse reward. Once over, that never starts again."""
     learned_at: int = -1
     """The count of real steps when it last caught up."""
 
@@ -27,6 +34,8 @@ class Learning:
 
     @property
     def explorer(self) -> Policy:
+        if self.has_begun and self.is_roaming:
+            return RoamingPolicy(self.replay.raw)
         if self.has_begun:
             return self.algorithm.explorer or self.algorithm.policy
         return UniformPolicy(self.replay.sizes, self.replay.runtime)
@@ -38,8 +47,19 @@ class Learning:
             if not self.has_begun:
                 self.before_learning(self.replay)
             self.replay.runtime.begin_step(step, learning=True)
-            metrics = self.algorithm.learn(self.replay, Clock(step - self.warmup, elapsed))
-            if suspects := len(self.replay.suspects):
-                metrics = metrics | {"train/held_back": suspects}
+            clock = Clock(step - self.warmup, elapsed)
+            if self.is_roaming and clock.every(REVIEW_EVERY):
+                self._review_roaming(clock)
+            metrics = self.algorithm.learn(self.replay, clock)
+            if held_back := self.replay.held_back:
+                metrics = metrics | {"train/held_back": held_back}
         self.learned_at = step
         return metrics
+
+    def _review_roaming(self, clock: Clock) -> None:
+        rows = self.replay.consecutive(MOST_REVIEWED)
+        self.is_roaming = is_still_sparse(self.replay.sizes.unpack(rows))
+        if clock.is_first and self.is_roaming:
+            log.info("The reward is sparse, so held random actions look for it (roam=false stops).")
+        elif not (clock.is_first or self.is_roaming):
+            log.info("The reward has been found, and the policy takes over.")

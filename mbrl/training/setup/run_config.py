@@ -32,6 +32,7 @@ class RunConfig(TaskConfig, Schedule):
     run_dir: str | None = setting(
         None, "default: runs/<env>/<algo>-<hash>/seed<n>", min_length=1, coerce_numbers_to_str=True
     )
+    roam: bool = setting(True, "hold random actions until a sparse reward has been found")
     algo: SerializeAsAny[AlgorithmConfig]
 
     @model_validator(mode="before")
@@ -104,6 +105,12 @@ class RunConfig(TaskConfig, Schedule):
     def has_code(self) -> bool:
         """Whether any part of the algorithm is the user's own."""
         return bool(code_in(self.learning_settings()))
+
+    @property
+    def may_roam(self) -> bool:
+        """Never on a real system, which gets no more random actions than it was promised."""
+        is_free = not (self.env.single or self.env.log or self.bonus)
+        return self.roam and is_free and "roam" in self.algo.uses
 
     @property
     def is_short(self) -> bool:
