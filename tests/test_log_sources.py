@@ -1,9 +1,6 @@
 """A log is read rightly, or refused by its place."""
 
-import zipfile
-
 import gymnasium as gym
-import h5py
 import minari
 import numpy as np
 import pytest
@@ -104,21 +101,10 @@ def test_a_minari_episode_may_start_where_the_last_ended(tmp_path, monkeypatch, 
         mbrl.read_log("minari:on-v0", {"observation": "x"})
 
 
-def test_other_formats_are_named(tmp_path):
-    with h5py.File(tmp_path / "log.h5", "w") as file:
-        file["observations"] = np.zeros(3)
-    with zipfile.ZipFile(tmp_path / "log.XLSX", "w", zipfile.ZIP_DEFLATED) as file:
-        file.writestr("xl/workbook.xml", "<workbook/>")
-    (tmp_path / "log.parquet").write_bytes(b"PAR1\x15\x04\x15\x80\x01PAR1")
+def test_another_format_is_named(tmp_path):
     np.save(tmp_path / "log.npy", np.zeros(3))
-    for suffix, name in {
-        "h5": "HDF5",
-        "XLSX": "Excel",
-        "parquet": "Parquet",
-        "npy": "NumPy",
-    }.items():
-        with pytest.raises(mbrl.InputError, match=f"log.{suffix} is .*{name}.*; save it as CSV"):
-            mbrl.read_log(tmp_path / f"log.{suffix}")
+    with pytest.raises(mbrl.InputError, match=r"log.npy is .*NumPy.*; save it as CSV"):
+        mbrl.read_log(tmp_path / "log.npy")
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from python_runs import real_steps, train
 
 import mbrl
 from mbrl.cli.main import main
-from mbrl.experience.logs import from_csv, sources
+from mbrl.experience.logs import from_csv, from_files
 
 POINT = "toy_envs:Point-v0"
 # Two episodes. The first terminates, and the second runs out of time.
@@ -67,7 +67,7 @@ AS_SAVED = {
     "trailing separators": lambda text: text.replace("\n", ",\n"),
     "words for flags": lambda text: text.replace(",0\n", ",FALSE\n").replace(",1\n", ",True\n"),
     "minus signs": lambda text: text.replace("-", "\N{MINUS SIGN}"),
-    "other columns": lambda text: "".join(f"time,{line}\n" for line in text.splitlines()),
+    "other columns": lambda text: "".join(f"note,{line}\n" for line in text.splitlines()),
     "reversed": lambda text: "\n".join(",".join(x.split(",")[::-1]) for x in text.splitlines()),
 }
 
@@ -149,8 +149,8 @@ def test_an_npz_runs_no_code_and_has_a_limit(tmp_path, monkeypatch):
     with pytest.raises(mbrl.InputError, match="obs is no array of numbers"):
         mbrl.read_log(path)
     assert not (tmp_path / "made").exists()
-    monkeypatch.setattr(sources, "MOST_BYTES", 10_000)
-    with pytest.raises(mbrl.InputError, match="unpacks to more than"):
+    monkeypatch.setattr(from_files, "MOST_BYTES", 10_000)
+    with pytest.raises(mbrl.InputError, match="unpacks to, more than"):
         mbrl.read_log(path)
     path.write_text(PAIRED)
     with pytest.raises(mbrl.InputError, match="is no NPZ file"):

@@ -32,4 +32,4 @@ class PI:
         wanted = self.gain * error + self.integral + self.integral_gain * error
         if self.low < wanted < self.high:
             self.integral += self.integral_gain * error
-        return np.clip([wanted], self.low, self.high)
+        return np.array([min(max(wanted, self.low), self.high)])

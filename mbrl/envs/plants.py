@@ -89,7 +89,7 @@ class LinearPlant(Plant):
     def advance(self, action: Vector) -> tuple[Vector, float, bool]:
         cost = self.state @ self.state + self.EFFORT * action @ action
         noise = self.NOISE * self.np_random.normal(size=len(self.a))
-        return self.a @ self.state + self.b @ action + noise, -cost, False
+        return self.a @ self.state + self.b @ action + noise, -float(cost), False
 
     def baseline(self) -> Controller:
         states, actions = self.b.shape

@@ -37,7 +37,7 @@ def plain_name(name: str) -> str:
 
 def read_references(path: Path) -> list[Reference]:
     table = read_table(path, REQUIRED)
-    if not table.lines:
+    if not len(table.lines):
         raise InputError(f"{path} has no rows under its header")
     steps, seeds = table.counts("env_steps"), table.counts("n_seeds", blank=0)
     mark = decimal_mark([table], ["return_mean", "return_std"])

@@ -31,7 +31,7 @@ def read_results(path: Path) -> list[Run]:
     mark = decimal_mark([table], ["wall_s", "return"])
     times, scores = table.numbers("wall_s", mark), table.numbers("return", mark)
     evaluations = list(map(Evaluation, table.counts("step"), times, scores))
-    own = {table.header[name]: table.texts(name) for name in table.columns if name not in COLUMNS}
+    own = {table.header[name]: table.texts(name) for name in table.header if name not in COLUMNS}
     rows_by_run = defaultdict(list)
     for row, key in enumerate(keys):
         rows_by_run[key].append(row)

@@ -2,15 +2,16 @@
 
 import csv
 import io
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice, product, zip_longest
+from dataclasses import dataclass, replace
+from itertools import islice, product
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
 from mbrl.core.files import storage
 from mbrl.errors import InputError
@@ -18,12 +19,13 @@ from mbrl.errors import InputError
 MOST_BYTES = 50_000_000
 MOST_TITLE_ROWS = 50
 SEPARATORS = ",;\t|"
+SPARE_COLUMNS = 3  # read beyond the header, to notice a row that is too long
+MINUS = "\N{MINUS SIGN}"
 # 1,234 and 1.234 are each a thousand in one country, and a fraction in another.
-MAYBE_THOUSANDS = r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}[.,]\d{3}"
-DECIMAL = r"[-+\N{MINUS SIGN}]?\d*([.,])\d+([eE]\D?\d+)?"
+MAYBE_THOUSANDS = rf"[-+{MINUS}]?[1-9]\d{{0,2}}[.,]\d{{3}}"
+DECIMAL = rf"[-+{MINUS}]?\d*([.,])\d+([eE]\D?\d+)?"
+STARTS_AS_NUMBER = rf"^[-+{MINUS}(]?[.,]?\d"
 PLAIN_NUMBER = "write a finite number, without units or thousands separators"
-# It is faster than `float`, and it names the cell that it fails on.
-NUMBERS = TypeAdapter(list[float])
 # A spreadsheet runs such a cell as a formula, unless an apostrophe comes first.
 FORMULA = r"'*[=+\-@\t\r]"
 OTHER_FORMATS = {
@@ -41,46 +43,52 @@ OTHER_FORMATS = {
 
 @dataclass(frozen=True)
 class Table:
-    path: Path
-    lines: list[int]
+    path: object
+    lines: NDArray[np.int64]
     """Each row's line in the file."""
-    columns: dict[str, list[str]]
+    cells: pl.DataFrame
     header: dict[str, str]
     """Each column's name as the file spells it."""
     separator: str
 
-    def texts(self, column: str) -> list[str]:
-        """A column that the file lacks is empty text."""
-        cells = self.columns.get(column, [""] * len(self.lines))
-        return [cell[1:] if re.match(f"'{FORMULA}", cell) else cell for cell in cells]
+    def column(self, name: str) -> pl.Series:
+        """One that the file lacks is empty text."""
+        return (
+            self.cells[name] if name in self.cells else pl.repeat("", len(self.lines), eager=True)
+        )
 
-    def floats(self, column: str, mark: str, words: Mapping[str, str] | None = None) -> list[float]:
-        """With the file's `decimal_mark`. An empty cell is NaN, and `words` stand for numbers."""
-        cells = given = self.columns.get(column, [""] * len(self.lines))
+    def texts(self, column: str) -> list[str]:
+        return self.column(column).str.replace(f"^'({FORMULA})", "$1").to_list()
+
+    def floats(
+        self, column: str, mark: str, words: Mapping[str, str] | None = None, *, lax: bool = False
+    ) -> NDArray[np.float64]:
+        """With the file's `decimal_mark`. `words` stand for numbers.
+
+        An empty cell is NaN, and if `lax` so is other text, such as a historian's "Bad Input".
+        """
+        cells = given = self.column(column)
         if words:
-            cells = [words.get(cell.lower(), cell) for cell in cells]
+            cells = cells.str.to_lowercase().replace(words)
         if mark == ",":
-            cells = [cell.replace(".", "?").replace(",", ".") for cell in cells]
-        if "" in cells or not "".join(cells).isascii():
-            cells = [cell.replace("\N{MINUS SIGN}", "-") or "nan" for cell in cells]
-        try:
-            return NUMBERS.validate_python(cells)
-        except ValidationError as error:
-            row = int(error.errors()[0]["loc"][0])
-            advice = PLAIN_NUMBER
-            if re.fullmatch(DECIMAL, given[row]):
-                advice = f"other numbers have the decimal mark {mark!r}, so {advice}, with that one"
-            raise self.problem(row, f"{column} is {given[row]!r}; {advice}") from None
+            cells = cells.str.replace_many({".": "?", ",": "."})
+        if (numbers := cells.cast(pl.Float64, strict=False)).has_nulls():
+            numbers = cells.str.replace_all(MINUS, "-").cast(pl.Float64, strict=False)
+            is_meant = given.str.contains(STARTS_AS_NUMBER) if lax else given != ""
+            for row in (numbers.is_null() & is_meant).arg_true()[:1]:
+                advice = PLAIN_NUMBER
+                if re.fullmatch(DECIMAL, given[row]):
+                    advice = f"other numbers have the decimal mark {mark!r}, so {advice}, with it"
+                raise self.problem(row, f"{column} is {given[row]!r}; {advice}")
+        return numbers.to_numpy()
 
     def numbers(self, column: str, mark: str, blank: float | None = None) -> list[float]:
         """Finite ones. `blank` fills empty cells."""
-        cells, numbers = self.texts(column), self.floats(column, mark)
-        for row, cell in enumerate(cells):
-            if not cell and blank is not None:
-                numbers[row] = blank
-            elif not math.isfinite(numbers[row]):
-                raise self.problem(row, f"{column} is {cell!r}; {PLAIN_NUMBER}")
-        return numbers
+        cells, numbers = self.column(column), self.floats(column, mark)
+        is_filled = (cells == "").to_numpy() & (blank is not None)
+        for row in np.flatnonzero(~np.isfinite(numbers) & ~is_filled)[:1].tolist():
+            raise self.problem(row, f"{column} is {cells[row]!r}; {PLAIN_NUMBER}")
+        return list(np.where(is_filled, blank or 0, numbers).tolist())
 
     def counts(self, column: str, blank: int | None = None) -> list[int]:
         counts, cells = [], self.texts(column)
@@ -100,17 +108,20 @@ def decimal_mark(pieces: Iterable[Table], columns: Sequence[str]) -> str:
     doubt = None
     for piece in pieces:
         for column in columns:
-            cells = piece.columns.get(column, [])
-            for row, cell in enumerate(cells if re.search("[.,]", "".join(cells)) else []):
-                if not (mark := re.fullmatch(DECIMAL, cell)):
-                    continue
-                # Where points group thousands, commas are decimal and do not separate cells.
-                if not re.fullmatch(MAYBE_THOUSANDS, cell) or mark[1] + piece.separator == ".,":
-                    return mark[1]
-                doubt = doubt or piece.problem(
+            cells = piece.column(column)
+            is_decimal = cells.str.contains(f"^{DECIMAL}$")
+            is_doubtful = cells.str.contains(f"^{MAYBE_THOUSANDS}$")
+            # Where points group thousands, commas are decimal and do not separate cells.
+            if piece.separator == ",":
+                is_doubtful &= cells.str.contains(",")
+            for cell in cells.filter(is_decimal & ~is_doubtful)[:1]:
+                return "," if "," in cell else "."
+            for row in is_doubtful.arg_true()[: 0 if doubt else 1]:
+                mark = "," if "," in (cell := cells[row]) else "."
+                doubt = piece.problem(
                     row,
-                    f"{column} is {cell!r}, and no other number tells whether {mark[1]!r} groups "
-                    f"thousands or marks decimals; write {cell.replace(mark[1], '')} and the like "
+                    f"{column} is {cell!r}, and no other number tells whether {mark!r} groups "
+                    f"thousands or marks decimals; write {cell.replace(mark, '')} and the like "
                     f"throughout, or one number with four decimals, such as {cell}0",
                 )
     if doubt:
@@ -125,32 +136,64 @@ def read_table(path: Path, required: Sequence[str]) -> Table:
     """
     if path.is_file() and path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path} is larger than {MOST_BYTES // 10**6} MB")
-    return next(read_pieces(path, required, MOST_BYTES))
+    pieces = list(read_pieces(path, required, MOST_BYTES))
+    lines = np.concatenate([piece.lines for piece in pieces])
+    return replace(pieces[0], lines=lines, cells=pl.concat(piece.cells for piece in pieces))
 
 
-def read_pieces(path: Path, required: Sequence[str], most_rows: int) -> Iterator[Table]:
-    """`read_table`, some rows at a time. A required `name*` stands for any name that begins so."""
-    lines = _read_lines(path)
-    top = list(islice(lines, MOST_TITLE_ROWS + 1))
-    above, separator = _find_header(path, top, required)
-    rows = _rows(path, chain(top[above:], lines), above, separator)
-    _, header = next(rows)
+def read_pieces(
+    path: Path, required: Sequence[str], most_rows: int, source: object = None
+) -> Iterator[Table]:
+    """`read_table`, some rows at a time. A required `name*` stands for any name that begins so.
+
+    Messages name `source`, if the file is a copy of that.
+    """
+    source, top = source or path, _first_lines(path)
+    above, separator = find_header(source, top, required)
+    header = _trimmed(next(csv.reader(top[above:], delimiter=separator, skipinitialspace=True)))
     names = [name or f"column {place}" for place, name in enumerate(column_names(header), 1)]
     spelt = {name: text or name for name, text in zip(names, header, strict=True)}
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{path} has two columns named {repeated[0]}")
-    while True:
-        table, piece = Table(path, [], {}, spelt, separator), []
-        for line, cells in islice((row for row in rows if row[1] != header), most_rows):
-            table.lines.append(line)
-            if len(cells) > len(names):
-                raise table.problem(-1, f"{len(cells)} cells stand under {len(names)} column names")
-            piece.append(cells)
-        for name, *column in zip_longest(names, *piece, fillvalue=""):
-            table.columns[name] = column
-        yield table
-        if len(piece) < most_rows:
-            return
+        raise InputError(f"{source} has two columns named {repeated[0]}")
+    places = [str(place) for place in range(len(names) + SPARE_COLUMNS)]
+    texts = pl.scan_csv(
+        path.absolute(),
+        glob=False,
+        skip_lines=above,
+        separator=separator,
+        eol_char="\r" if top[above].endswith("\r") else "\n",
+        has_header=False,
+        schema=dict.fromkeys(places, pl.String),
+        missing_columns="insert",
+        extra_columns="ignore",
+        truncate_ragged_lines=True,
+    )
+    cell, line = pl.all(), above + 1
+    is_header = pl.all_horizontal(pl.nth(at) == text for at, text in enumerate(header))
+    # A quote that follows a space is still there.
+    bare = cell.fill_null("").str.strip_chars()
+    bare = pl.when(cell.str.starts_with(' "')).then(bare.str.strip_chars('"')).otherwise(bare)
+    try:
+        for piece in texts.collect_batches(chunk_size=most_rows):
+            height = 1 + piece.select(pl.sum_horizontal(cell.str.count_matches("\n", literal=True)))
+            ends = line + height.to_series().cast(pl.Int64).cum_sum().to_numpy()
+            lines, line, piece = (
+                np.append(line, ends[:-1]),
+                ends[-1],
+                piece.select(bare.name.keep()),
+            )
+            kept = piece.select(pl.any_horizontal(cell != "") & ~is_header).to_series()
+            kept &= pl.Series(lines > above + 1)
+            piece = piece.filter(kept)
+            cells = piece.select(pl.nth(at).alias(name) for at, name in enumerate(names))
+            table = Table(source, lines[kept.to_numpy()], cells, spelt, separator)
+            is_long = piece.select(pl.any_horizontal(pl.col(places[len(names) :]) != ""))
+            for row in is_long.to_series().arg_true()[:1]:
+                count = len(_trimmed(piece.row(row)))
+                raise table.problem(row, f"{count} cells stand under {len(names)} column names")
+            yield table
+    except pl.exceptions.PolarsError as error:
+        raise _unreadable(path, above, error) from error
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
@@ -166,9 +209,13 @@ def _inert(cell: object) -> object:
     return f"'{cell}" if is_text and re.match(FORMULA, str(cell)) else cell
 
 
-def _read_lines(path: Path) -> Iterator[str]:
+def _first_lines(path: Path) -> list[str]:
+    return list(islice(_lines(path), MOST_TITLE_ROWS + 1))
+
+
+def _lines(path: Path) -> Iterator[str]:
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with path.open(encoding="utf-8-sig", newline="") as file:
             yield from file
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
@@ -178,7 +225,15 @@ def _read_lines(path: Path) -> Iterator[str]:
         raise InputError(f"{path} is {kind}; save it as CSV UTF-8") from error
 
 
-def _find_header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[int, str]:
+def _unreadable(path: Path, above: int, error: Exception) -> InputError:
+    """Polars does not say on which line."""
+    for number, line in enumerate(_lines(path), 1):
+        if number > above and line.count('"') % 2:
+            return InputError(f"{path}, line {number}: a quote is not closed; check the quotes")
+    return InputError(f"{path} is no valid CSV: {str(error).splitlines()[0]}")
+
+
+def find_header(path: object, lines: list[str], required: Sequence[str]) -> tuple[int, str]:
     """How many lines stand above the header, and the separator."""
     missing = list(required)
     for (above, line), separator in product(enumerate(lines), SEPARATORS):
@@ -199,23 +254,8 @@ def _has_column(names: list[str], wanted: str) -> bool:
     )
 
 
-def _rows(
-    path: Path, lines: Iterable[str], above: int, separator: str
-) -> Iterator[tuple[int, list[str]]]:
-    """Those that are not empty, with their line numbers."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = above + 1
-    try:
-        for cells in map(_trimmed, reader):
-            if cells:
-                yield line, cells
-            line = above + 1 + reader.line_num
-    except csv.Error as error:
-        raise InputError(f"{path}, line {line}: {error}; check the quotes") from error
-
-
-def _trimmed(cells: list[str]) -> list[str]:
-    cells = list(map(str.strip, cells))
+def _trimmed(given: Iterable[str]) -> list[str]:
+    cells = list(map(str.strip, given))
     while cells and not cells[-1]:
         cells.pop()
     return cells

@@ -1,11 +1,13 @@
 """Which of a source's columns play which role."""
 
+import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from mbrl.core.files.tables import column_names
 from mbrl.errors import InputError
 
+log = logging.getLogger(__name__)
 Columns = Mapping[str, str | Sequence[str]]
 """The user's own column names, by role."""
 
@@ -19,8 +21,11 @@ USUAL_NAMES = {
     "terminated": "terminated|terminals?|terminations?",
     "truncated": "truncated|timeouts?|truncations?",
     "episode": "episodes?(_id)?",
+    "time": r"(time(_?stamp)?|date(_?/?_?time)?|sec(ond)?s|elapsed)(_?[(\[].*|_(m?s|sec|utc))?",
     "format_version": "format_version",
 }
+EPISODE_LABEL = r"(batch|run|trial|lot|charge|cycle|experiment|traj(ectory)?|rollout|ep)(_\w+|id)?"
+ENDINGS = ("episode", "truncated", "next_observation", "time")
 VECTORS = ("observation", "action", "next_observation")
 
 
@@ -32,6 +37,7 @@ def normalised(given: Columns) -> dict[str, list[str]]:
         if role not in USUAL_NAMES:
             valid = ", ".join(list(USUAL_NAMES)[:-1])
             raise InputError(f"unknown role {role!r} among the columns; valid roles: {valid}")
+        names = [] if role == "time" and names in (None, "", [""]) else names
         is_one = isinstance(names, str) or not isinstance(names, Iterable)
         roles[role] = own = column_names(map(str, [names] if is_one else names))
         if isinstance(names, set) or "" in own or len(set(own)) < len(own):
@@ -39,8 +45,13 @@ def normalised(given: Columns) -> dict[str, list[str]]:
     return roles
 
 
-def assign_roles(source: object, names: Iterable[str], given: Columns) -> dict[str, list[str]]:
-    """Each role that the source has, with its columns in order. Other columns are left out."""
+def assign_roles(
+    source: object, names: Iterable[str], given: Columns, dated: Iterable[str] = ()
+) -> dict[str, list[str]]:
+    """Each role that the source has, with its columns in order. Other columns are left out.
+
+    The `dated` columns hold dates or clock times, whatever they are called.
+    """
     names, roles = list(names), normalised(given)
     taken = [name for own in roles.values() for name in own]
     if missing := [name for name in taken if name not in names]:
@@ -50,8 +61,21 @@ def assign_roles(source: object, names: Iterable[str], given: Columns) -> dict[s
         usual = [n for n in names if re.fullmatch(USUAL_NAMES[role], n) and n not in taken]
         taken += usual
         roles[role] = _by_number(source, role, usual)
+    if "time" not in given:
+        roles["time"] += [name for name in dated if name not in taken]
+        if roles["next_observation"] and roles["time"]:
+            log.info("%s has next observations, so %s is not used.", source, roles["time"][0])
+            roles["time"] = []
+    elif roles["next_observation"] and roles["time"]:
+        raise InputError(f"{source} has next observations, so it takes no time column")
+    labels = [name for name in names if re.fullmatch(EPISODE_LABEL, name) and name not in taken]
+    if labels and not any(roles[role] for role in ENDINGS):
+        raise InputError(
+            f"{source} does not say where its episodes end; if {labels[0]} does, name it as the "
+            "episode column, and otherwise add a time or an episode column"
+        )
     for role, own in roles.items():
-        if len(own) > 1 and role not in VECTORS:
+        if len(own) > 1 and role not in (*VECTORS, "time"):
             raise InputError(f"{source} has both {own[0]} and {own[1]}; keep one")
         if not own and role in ("observation", "action"):
             raise InputError(f"{source} has no column named {role}, or {role}_0 and so on")

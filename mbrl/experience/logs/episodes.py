@@ -28,12 +28,14 @@ class Rows:
         values: Mapping[str, Array],
         names: Mapping[str, list[str]],
     ) -> None:
-        self.source = source
+        self.source, self.word = source, word
         self.values = values
         self.names = names
         observations = elements(names["observation"])
         self.labels = Labels(f"{source}, {word}", numbers, observations, names["action"])
         self.everywhere = np.ones(len(numbers), dtype=bool)
+        self.notes: list[str] = []
+        self.period: float | None = None
 
     def to_log(self, *, may_hold_resets: bool = True) -> Log:
         """A source that stores each episode apart holds no resets, nor do our own files."""
@@ -46,6 +48,8 @@ class Rows:
         kept, terminated, truncated = (
             self._paired(may_hold_resets) if is_paired else self._in_sequence()
         )
+        for note in self.notes:
+            log.warning("%s: %s.", self.source, note)
         if not kept.any():
             raise InputError(f"{self.source} holds no transition")
         rows = np.flatnonzero(kept)
@@ -60,6 +64,8 @@ class Rows:
             terminated[rows],
             truncated[rows] | ~(continues | terminated[rows]),
             labels=self.labels._replace(numbers=self.labels.numbers[rows]),
+            notes=tuple(self.notes),
+            period=self.period,
         )
 
     def _paired(self, may_hold_resets: bool) -> tuple[Array, Array, Array]:
@@ -89,10 +95,7 @@ class Rows:
 
     def _in_sequence(self) -> tuple[Array, Array, Array]:
         if not {"episode", "truncated"} & self.values.keys():
-            raise InputError(
-                f"{self.source} does not say where its episodes end; add an episode column (with "
-                "one value, if it is all one episode), a truncated column, or next observations"
-            )
+            self.notes.append("with no time or episode column, the rows count as one episode")
         terminated, is_last = self._flag("terminated"), self._is_last()
         is_flagged = terminated | self._flag("truncated")
         self._refuse_interleaving(is_last)

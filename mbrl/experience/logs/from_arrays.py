@@ -1,39 +1,33 @@
-"""A log from named arrays: those of an NPZ file, a dict or a data frame."""
+"""A log from named arrays: those of a binary file, a dict or a data frame."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from mbrl.core.files.tables import column_names
 from mbrl.errors import InputError
 from mbrl.experience.envs.spaces import Array
 from mbrl.experience.logs.columns import VECTORS, Columns, assign_roles
 from mbrl.experience.logs.episodes import Rows
-from mbrl.experience.logs.log import ELEMENT_NAMES, Log
+from mbrl.experience.logs.log import ELEMENT_NAMES
+from mbrl.experience.logs.times import is_dated, read_times
 
 
-def read_npz(path: Path, columns: Columns, most_bytes: int) -> Log:
-    try:
-        archive = np.lib.npyio.NpzFile(path, allow_pickle=False)  # type: ignore[arg-type]
-    except Exception as error:
-        raise InputError(f"{path} is damaged, or is no NPZ file: {error}") from error
-    with archive:
-        assert archive.zip is not None
-        if sum(entry.file_size for entry in archive.zip.infolist()) > most_bytes:
-            raise InputError(f"{path} unpacks to more than {most_bytes // 10**9} GB")
-        return read_arrays(path, archive, columns)
-
-
-def read_arrays(source: object, arrays: Mapping[str, Any], columns: Columns) -> Log:
+def read_arrays(source: object, arrays: Mapping[str, Any], columns: Columns) -> Rows:
     spelt = list(arrays.keys())
     folded = column_names(map(str, spelt))
     keys = dict(zip(folded, spelt, strict=True))
     values, names = {}, {}
-    for role, own in assign_roles(source, keys, columns).items():
+    dated = [name for name, key in keys.items() if _is_dated(arrays, key)]
+    for role, own in assign_roles(source, keys, columns, dated).items():
         if repeated := [name for name in own if folded.count(name) > 1]:
             raise InputError(f"{source} has two arrays named {repeated[0]}, in any letter case")
+        if role == "time":
+            series = [_series(source, arrays, keys[name]) for name in own]
+            values[role], names[role] = read_times(source, series)[:, None], own
+            continue
         blocks = {name: _block(source, arrays, keys[name], role) for name in own}
         if len({len(block) for block in blocks.values()}) > 1:
             raise InputError(f"{source}: {', '.join(own)} differ in length")
@@ -51,7 +45,25 @@ def read_arrays(source: object, arrays: Mapping[str, Any], columns: Columns) -> 
     for role, block in values.items():
         if len(block) != len(values["action"]) and role != "format_version":
             raise InputError(f"{source} has {count} actions and {len(block)} rows of {role}")
-    return Rows(source, "index", np.arange(len(values["action"])), values, names).to_log()
+    return Rows(source, "index", np.arange(len(values["action"])), values, names)
+
+
+def _is_dated(arrays: Mapping[str, Any], key: str) -> bool:
+    try:
+        # A file's arrays are not loaded just for this.
+        return not hasattr(arrays, "zip") and is_dated(_series("", {key: arrays[key][:20]}, key))
+    except Exception:
+        return False
+
+
+def _series(source: object, arrays: Mapping[str, Any], key: str) -> pl.Series:
+    try:
+        array = np.asarray(arrays[key]).reshape(len(arrays[key]))
+        if array.dtype.kind in "mM":
+            return pl.Series(str(key), array.astype(f"{array.dtype.kind}8[us]"))
+        return pl.Series(str(key), array.astype(np.float64 if array.dtype.kind in "fiu" else str))
+    except Exception as error:
+        raise InputError(f"{source}: {key} should hold one time a step: {error}") from error
 
 
 def _block(source: object, arrays: Mapping[str, Any], key: str, role: str) -> Array:

@@ -51,6 +51,10 @@ class Log:
     terminated: Array  # [N]
     truncated: Array  # [N]
     labels: Labels = field(kw_only=True)
+    period: float | None = field(default=None, kw_only=True)
+    """Between rows, if the source has times: in seconds for dates, or else in their own unit."""
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
+    """What reading did to the source's rows."""
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -60,7 +64,7 @@ class Log:
         return (
             f"{len(self):,} transitions in {episodes:,} episodes, "
             f"of which {np.count_nonzero(self.terminated):,} terminated"
-        )
+        ) + (f", with a period of {self.period:.6g}" if self.period else "")
 
     def digest(self) -> str:
         digest = hashlib.sha256()

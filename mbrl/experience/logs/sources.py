@@ -1,10 +1,13 @@
 """Finds the reader for a source of logged transitions."""
 
+import math
 from collections.abc import Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from mbrl.core.files import archives, journal
 from mbrl.core.files.run_folder import RunFolder
@@ -14,35 +17,50 @@ from mbrl.core.user_code import blamed
 from mbrl.errors import InputError
 from mbrl.experience.envs.spaces import Spaces
 from mbrl.experience.logs.columns import Columns
-from mbrl.experience.logs.from_arrays import read_arrays, read_npz
-from mbrl.experience.logs.from_csv import read_csv
+from mbrl.experience.logs.episodes import Rows
+from mbrl.experience.logs.from_arrays import read_arrays
+from mbrl.experience.logs.from_files import arrays_of, read_file
 from mbrl.experience.logs.from_minari import read_minari
 from mbrl.experience.logs.log import Labels, Log
+from mbrl.experience.logs.timeline import in_time
 
-MOST_BYTES = 4 * 10**9
 
+def read_log(
+    source: str | Path | Mapping[str, Any],
+    columns: Columns | None = None,
+    *,
+    period: float | None = None,
+) -> Log:
+    """From a file, a run folder, a Minari dataset (a folder or `minari:<id>`) or named arrays.
 
-def read_log(source: str | Path | Mapping[str, Any], columns: Columns | None = None) -> Log:
-    """From a CSV or NPZ file, a run folder, a Minari dataset (a folder or `minari:<id>`) or arrays.
-
-    `columns` gives the source's own names by role, as in `{"observation": ["T", "p"]}`.
+    `columns` gives the source's own names by role, as in `{"observation": ["T", "p"]}`. With a
+    `period`, rows that have times are resampled to it.
     """
+    if period is not None and not (isinstance(period, Real) and 0 < period < math.inf):
+        raise InputError(f"period should be a positive number, and is {period!r}")
+    try:
+        found = _read(source, columns or {})
+    except (OSError, RuntimeError) as error:  # The latter is for a `~name` that is no user.
+        raise InputError(f"cannot read {source}: {error}") from error
+    if isinstance(found, Rows) and "time" in found.values and len(found.everywhere):
+        return in_time(found, period).to_log()
+    if period:
+        raise InputError("resampling to a period needs a time column")
+    return found.to_log() if isinstance(found, Rows) else found
+
+
+def _read(source: Any, columns: Columns) -> Log | Rows:
+    if isinstance(source, pl.DataFrame):
+        return read_arrays("the log", arrays_of(source), columns)
     if not isinstance(source, str | Path):
         if not hasattr(source, "keys"):
             raise InputError(f"a log is a path, minari:<id> or named arrays, and no {type(source)}")
-        return read_arrays("the log", source, columns or {})
-    try:
-        return _read_path(str(source), columns or {})
-    except (OSError, RuntimeError) as error:  # The latter is for a `~name` that is no user.
-        raise InputError(f"cannot read {source}: {error}") from error
-
-
-def _read_path(source: str, columns: Columns) -> Log:
-    path, is_id = Path(source).expanduser(), source.startswith("minari:")
+        return read_arrays("the log", source, columns)
+    path, is_id = Path(source).expanduser(), str(source).startswith("minari:")
     if columns and (is_id or path.is_dir()):
         raise InputError(f"{source} is no table, so it takes no columns")
     if is_id:
-        return read_minari(source.removeprefix("minari:"))
+        return read_minari(str(source).removeprefix("minari:"))
     if (path / "data" / "metadata.json").is_file():
         return read_minari(path)
     if path.is_dir():
@@ -50,11 +68,7 @@ def _read_path(source: str, columns: Columns) -> Log:
             return _read_run(RunFolder(path))
     if not path.is_file():
         raise InputError(f"{path} does not exist")
-    if path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path} is larger than {MOST_BYTES // 10**9} GB")
-    if path.suffix.lower() == ".npz":
-        return read_npz(path, columns, MOST_BYTES)
-    return read_csv(path, columns)
+    return read_file(path, columns)
 
 
 def _read_run(folder: RunFolder) -> Log:
