@@ -24,6 +24,7 @@ SMALL_AGENT = {
     "model.fit": {"first_batches": 300, "batches_per_step": 0.5, "recent_share": 0},
     "model.weight_decay": 0.1,
     "search": "uniform",
+    "roam": False,
     "algo.discount": 0.99,
     "algo.target_steps": 1,
     "algo.pair_weight": 0,
@@ -60,6 +61,9 @@ def two_outcomes(settings, seed):
     arrays = {"observation": position, "action": action, "next_observation": reached}
     log = mbrl.read_log(arrays | {"reward": -np.abs(position[:, 0])})
     brief = {**SMALL_MODEL, "model.fit.first_batches": 1000, "env.termination": "never"}
+    brief |= {"model.fit.kind": "continual", "model.fit.recent_share": 0, "model.lr": 2e-3}
+    brief |= {"model.net.layer_norm": True, "model.weight_decay": 0.1}
+    brief |= {"model.max_gradient_norm": None}
     model = mbrl.fit_model(log, seed=seed, settings=brief | settings)
     position, action, reached = fork(rng, 500)
     samples = sample_steps(model, position, action)

@@ -6,6 +6,7 @@ from .analysis.diagnostics.diagnose import diagnose as diagnose
 from .api.agent import Agent as Agent
 from .api.agent import load as load
 from .api.fitted_model import FittedModel as FittedModel
+from .api.fitted_model import load_model as load_model
 from .api.planning import load_planner as load_planner
 from .api.training import check as check
 from .api.training import fit_model as fit_model

@@ -133,8 +133,3 @@ def test_functions_and_the_diagnosis_see_the_observation_alone(tmp_path):
     }
     train("toy_envs:Point-v0", {"env.history": 2, **code}, steps=60, run_dir=tmp_path)
     assert mbrl.diagnose(tmp_path, code=code, steps=20).numbers["model/error_share"] < 0.01
-
-
-def test_fit_model_takes_no_history(run):
-    with pytest.raises(mbrl.InputError, match=r"takes no env\.history"):
-        mbrl.fit_model(run, settings={"env.history": 1})

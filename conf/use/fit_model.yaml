@@ -4,4 +4,5 @@ model:
   variance: residual
   batch_size: 128
   weight_decay: 0.1
-  fit: {kind: continual, first_batches: 3000, recent_share: 0}
+  max_gradient_norm: 1
+  fit: {kind: free_run, first_batches: 3000}

@@ -62,6 +62,7 @@ class Task(Units):
         super().__init__(config.env.spaces, runtime.device)
         self.config = config
         self.sizes = config.env.spaces.sizes
+        self.exogenous = config.env.exogenous_among(config.env.spaces.observation_names)
         self.runtime = runtime
         self.learning_steps = learning_steps
         self.rewards = RewardScale(runtime.device, config.bonus.weight if config.bonus else 0.0)
@@ -83,7 +84,8 @@ class Task(Units):
         if self.config.model is None:
             raise InputError('the algorithm builds a model, so its `uses` should have "model"')
         on_states = self.physics_on_states(physics) if physics else None
-        return Ensemble(self.config.model, self.sizes, self.runtime, self.window, on_states)
+        parts = self.sizes, self.runtime, self.window, on_states, self.exogenous
+        return Ensemble(self.config.model, *parts)
 
     def termination(self) -> Termination:
         if (name := self.config.env.termination) == "learned":

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from mbrl.core.dotted import flatten, merge, nest
+from mbrl.core.dotted import Tree, flatten, merge, nest
 from mbrl.core.files import storage
 from mbrl.core.files.run_folder import RunFolder
 from mbrl.core.user_code import Given, is_out_of_reach, name_of, resolve
@@ -25,14 +25,17 @@ def stored_config(
 ) -> RunConfig:
     """Without `trust_code`, a function or class that the settings name is never imported."""
     record = storage.read(folder.config)
-    settings = record["settings"]
+    config = RunConfig.parse(with_code(record["settings"], code), trust_code=trust_code)
+    return config.begun(Spaces.stored_in(folder.policy), record["log"].get("transitions", 0))
+
+
+def with_code(settings: Tree, code: Code | None) -> Tree:
     for key, target in (code or {}).items():
         if (key := "algo.kind" if key == "algo" else key) not in code_in(flatten(settings)):
             raise InputError(f"the run has no code at {key}; runs may at {', '.join(CODE_KEYS)}")
         section, last = key.split(".")
         settings[section][last] = Given.of(name_of(target), target)
-    config = RunConfig.parse(settings, trust_code=trust_code)
-    return config.begun(Spaces.stored_in(folder.policy), record["log"].get("transitions", 0))
+    return settings
 
 
 def stored_env(

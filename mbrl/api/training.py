@@ -28,6 +28,7 @@ from mbrl.training.loop.trainer import Callback
 from mbrl.training.setup import presets
 from mbrl.training.setup.run_config import CODE_KEYS, RunConfig
 
+FEW_OBSERVATIONS = 8
 EnvChoice = str | Callable[..., gym.Env[Any, Any]]
 AlgoChoice = str | type[AlgorithmConfig] | None
 
@@ -88,12 +89,15 @@ def fit_model(
 ) -> FittedModel:
     """Fit a model on a log, with no env. Actions range as in the log, or as in `action_space`.
 
-    `settings` takes `model`, `runtime`, `env.termination` and `env.reward`, as `train` does.
+    `settings` takes `model`, `runtime`, and `env`'s `history`, `exogenous`, `termination` and
+    `reward`, as `train` does.
     """
     given = {"env": "gym", "env.id": "log", **_as_settings(settings or {}), "seed": seed}
-    config = TaskConfig.parse(presets.compose(given, presets.preset("use", "fit_model")))
     with as_a_command():
-        return FittedModel(log if isinstance(log, Log) else read_log(log), config, action_space)
+        log = log if isinstance(log, Log) else read_log(log)
+        is_small = log.observations.shape[1] <= FEW_OBSERVATIONS
+        base = presets.preset("use", "fit_small_model" if is_small else "fit_model")
+        return FittedModel.fit(log, TaskConfig.parse(presets.compose(given, base)), action_space)
 
 
 def configure(env: EnvChoice, algo: AlgoChoice, settings: Mapping[str, Any]) -> RunConfig:

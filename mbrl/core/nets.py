@@ -87,3 +87,11 @@ def move_towards(follower: nn.Module, leader: nn.Module, rate: float) -> None:
     """One step of a running average of the weights."""
     for following, leading in zip(follower.parameters(), leader.parameters(), strict=True):
         following.lerp_(leading, rate)
+
+
+@torch.no_grad()
+def copy_members(
+    source: BatchedMLP, members: Tensor | slice, destination: BatchedMLP, places: Tensor | slice
+) -> None:
+    for given, held in zip(source.parameters(), destination.parameters(), strict=True):
+        held[places] = given[members]

@@ -89,6 +89,9 @@ class World(NamedTuple):
         terminal = getattr(self.model, "terminal_reward", None)
         return reward + terminal.value * ended if isinstance(terminal, TerminalReward) else reward
 
+    def stateful(self) -> dict[str, Stateful]:
+        return {name: part for name, part in self._asdict().items() if isinstance(part, Stateful)}
+
     @property
     def steps_seen(self) -> int:
         """How many transitions had been gathered at the last fit."""

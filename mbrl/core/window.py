@@ -25,7 +25,7 @@ class Window:
 
     @property
     def sizes(self) -> Sizes:
-        return Sizes(self.observations + self.history * self._step_size, self.actions)
+        return Sizes(self.observations + self.history * self.step_size, self.actions)
 
     @property
     def memory_size(self) -> int:
@@ -37,13 +37,13 @@ class Window:
 
     def first(self, observation: Tensor) -> Tensor:
         """The state at the start of an episode."""
-        return pad(observation, (0, self.history * self._step_size))
+        return pad(observation, (0, self.history * self.step_size))
 
     def shifted(self, state: Tensor, action: Tensor, observation: Tensor) -> Tensor:
         """The state once `action` has led to `observation`, which may have more leading axes."""
         if not self.history:
             return observation
-        kept = torch.cat([action, state[..., self.observations : -self._step_size]], -1)
+        kept = torch.cat([action, state[..., self.observations : -self.step_size]], -1)
         change = observation - self.newest(state)
         return torch.cat([observation, change, kept.expand(*observation.shape[:-1], -1)], -1)
 
@@ -69,5 +69,5 @@ class Window:
         return state, self.shifted(state, action, after)
 
     @property
-    def _step_size(self) -> int:
+    def step_size(self) -> int:
         return self.observations + self.actions

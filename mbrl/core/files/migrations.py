@@ -19,6 +19,7 @@ IMPLIED: list[tuple[str, tuple[str, ...], dict[str, Any]]] = [
     ("", (), dict.fromkeys(SWITCHES)),
     ("", (), {"roam": True}),  # A run that has begun without it never starts to.
     ("env", (), {"reward": None, "log": None, "single": False, "history": 0, "task": None}),
+    ("env", (), {"exogenous": []}),
     ("algo", SOFT_LEARNERS, {"scale_rewards": False, "value_gain": 1.0}),
     ("algo", SOFT_LEARNERS, {"actor_lr_decay": None, "actor_gradient_limit": None}),
     ("algo", ("mbpo",), {"target_steps": 1, "pair_weight": 0.0}),

@@ -14,6 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mbrl.core.files import storage
+from mbrl.core.files.names import column_names
 from mbrl.errors import InputError
 
 MOST_BYTES = 50_000_000
@@ -259,9 +260,3 @@ def _trimmed(given: Iterable[str]) -> list[str]:
     while cells and not cells[-1]:
         cells.pop()
     return cells
-
-
-def column_names(header: Iterable[str]) -> list[str]:
-    """Without the comment mark that `numpy.savetxt`, MATLAB and others put before a header."""
-    bare = (re.sub(r'^[\s"]*(#+|%+|//)(?=.*\w)', "", name).strip().strip('"') for name in header)
-    return [re.sub(r"[\s-]+", "_", name.casefold()) for name in bare]

@@ -5,8 +5,10 @@ from typing import Any, Self
 from pydantic import PrivateAttr, field_validator, model_validator
 from pydantic_core import to_json
 
+from mbrl.core.files.names import column_names
 from mbrl.core.settings import Settings, setting
 from mbrl.core.user_code import Name
+from mbrl.errors import InputError
 from mbrl.experience.envs.rules import RULES
 from mbrl.experience.envs.spaces import Spaces
 
@@ -21,6 +23,7 @@ class EnvConfig(Settings):
     log: Name | None = setting(None, "logged transitions to start from")
     single: bool = setting(False, "a real system: one instance, and no evaluation")
     history: int = setting(0, "earlier steps that the agent's state holds", ge=0, le=100)
+    exogenous: tuple[int | str, ...] = setting((), "observations that no action moves")
     _spaces: Spaces | None = PrivateAttr(None)
 
     @field_validator("termination")
@@ -45,6 +48,19 @@ class EnvConfig(Settings):
     @property
     def arguments(self) -> dict[str, Any]:
         return self.kwargs | ({"task": self.task} if self.task else {})
+
+    def exogenous_among(self, names: list[str]) -> list[int]:
+        """Their places. Each is given by its place from 0, or by its name in any letter case."""
+        places = {str(place): place for place in range(len(names))}
+        places |= {name: place for place, name in enumerate(column_names(names))}
+        wanted = column_names(map(str, self.exogenous))
+        if unknown := [name for name in wanted if name not in places]:
+            raise InputError(
+                f"env.exogenous has {unknown[0]}, and the observations are {', '.join(names[:50])}"
+            )
+        if len(found := sorted({places[name] for name in wanted})) == len(names):
+            raise InputError("env.exogenous has every observation, which leaves nothing to predict")
+        return found
 
     @property
     def is_function(self) -> bool:

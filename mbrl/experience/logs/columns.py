@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from mbrl.core.files.tables import column_names
+from mbrl.core.files.names import column_names
 from mbrl.errors import InputError
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mbrl.core.files.tables import column_names
+from mbrl.core.files.names import column_names
 from mbrl.errors import InputError
 from mbrl.experience.envs.spaces import Array
 from mbrl.experience.logs.columns import VECTORS, Columns, assign_roles

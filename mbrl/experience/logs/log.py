@@ -17,7 +17,7 @@ from torch import Tensor
 from mbrl.core.batch import Transitions
 from mbrl.core.files import storage
 from mbrl.core.files.migrations import VERSIONS
-from mbrl.core.files.tables import column_names
+from mbrl.core.files.names import column_names
 from mbrl.errors import InputError
 from mbrl.experience.envs.spaces import SMALLEST_PLAIN_SIZE, Array, Spaces
 

@@ -8,9 +8,10 @@ from mbrl.core.nets import MLPConfig
 from mbrl.core.settings import BatchSize, NonNegative, Positive, Rate, Settings, setting
 from mbrl.core.user_code import Name
 from mbrl.parts.models.fits import ContinualFit, EarlyStoppingFit, MultiStepFit
+from mbrl.parts.models.free_run import FreeRunFit
 
 Variance = Literal["residual", "local", "predicted", "mixture", "none"]
-AnyFit = ContinualFit | EarlyStoppingFit | MultiStepFit
+AnyFit = ContinualFit | EarlyStoppingFit | MultiStepFit | FreeRunFit
 
 
 class EnsembleConfig(Settings):

@@ -5,7 +5,7 @@ and predicted states are clamped, so that a long rollout cannot overflow.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import cast
 
 import torch
@@ -43,6 +43,7 @@ class Ensemble(nn.Module):
     Gradient steps change `net`. Predictions come from `predictor`, which the fit derives from it.
     Of a state with a `window`, it predicts only the observation, and shifts the rest. With
     `physics`, from a state and an action to the next observation, it learns what that misses.
+    The `exogenous` observations are inputs, which an imagined step leaves as they are.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class Ensemble(nn.Module):
         runtime: Runtime,
         window: Window | None = None,
         physics: Callable[[Tensor, Tensor], Tensor] | None = None,
+        exogenous: Sequence[int] = (),
     ) -> None:
         super().__init__()
         self.config = config
@@ -60,6 +62,9 @@ class Ensemble(nn.Module):
         self.runtime = runtime
         self.window = window or Window(*sizes)
         self.target_size = self.window.observations + 1
+        self.exogenous = list(exogenous)
+        places = torch.arange(self.window.observations, device=runtime.device)
+        self.is_exogenous = torch.isin(places, places[self.exogenous])
         self.state_scale = Standardiser(sizes.state, runtime.device)
         self.target_scale = Standardiser(self.target_size, runtime.device)
         self.terminal_reward = TerminalReward(runtime.device)
@@ -77,7 +82,7 @@ class Ensemble(nn.Module):
             config.weight_decay,
             config.max_gradient_norm,
         )
-        self.train_on = runtime.kernel(self._train_on)
+        self.train_on = runtime.kernel(self.train_eagerly)
         self.average_rate = config.fit.average_rate if isinstance(config.fit, AveragedFit) else 0
         if self.average_rate:
             move_towards(self.predictor, self.net, 1.0)
@@ -105,8 +110,12 @@ class Ensemble(nn.Module):
         """The next state [M, B, S] that each predicting member expects."""
         return self.expected_state(state, action, self._ask_all(state, action))
 
-    def expected_state(self, state: Tensor, action: Tensor, raw: Tensor) -> Tensor:
-        return self._next_state(state, action, self.target_scale.restore(self.head.mean(raw)))
+    def expected_state(
+        self, state: Tensor, action: Tensor, raw: Tensor, real: Tensor | None = None
+    ) -> Tensor:
+        """The `real` next observation, if it is known, gives the exogenous ones."""
+        target = self.target_scale.restore(self.head.mean(raw))
+        return self._next_state(state, action, target, real)
 
     def uncertainty(self, state: Tensor, action: Tensor) -> Tensor:
         """How far [B] the members disagree on the next state, beyond the noise that they expect."""
@@ -131,7 +140,7 @@ class Ensemble(nn.Module):
         error: Tensor = self.head.mean(net(inputs)) - self.scaled_targets(batch)
         return error.square().mean((1, 2))
 
-    def _train_on(self, rows: Tensor) -> Tensor:
+    def train_eagerly(self, rows: Tensor) -> Tensor:
         """One gradient step, which returns the loss."""
         loss = self.config.fit.loss(self, rows)
         for layer, strength in enumerate(self.config.l2_by_layer):
@@ -145,17 +154,25 @@ class Ensemble(nn.Module):
         inputs = self.inputs(state, action).expand(self.predicting_members, -1, -1)
         return self.predictor.forward(inputs)
 
-    def _next_state(self, state: Tensor, action: Tensor, target: Tensor) -> Tensor:
+    def _next_state(
+        self, state: Tensor, action: Tensor, target: Tensor, real: Tensor | None = None
+    ) -> Tensor:
         scale, window = self.state_scale, self.window
         centre, reach = window.newest(scale.mean), STATE_LIMIT * window.newest(scale.std)
         observation = self.baseline(state, action) + target[..., :-1]
-        return window.shifted(state, action, observation.clamp(centre - reach, centre + reach))
+        observation = observation.clamp(centre - reach, centre + reach)
+        if self.exogenous:
+            given = window.newest(state) if real is None else real
+            observation = torch.where(self.is_exogenous, given, observation)
+        return window.shifted(state, action, observation)
 
     def scaled_targets(self, batch: Transitions) -> Tensor:
         return self.target_scale.forward(self._targets(batch))
 
     def _targets(self, batch: Transitions) -> Tensor:
         missed = self.window.newest(batch.next_state) - self.baseline(batch.state, batch.action)
+        if self.exogenous:
+            missed = torch.where(self.is_exogenous, 0.0, missed)
         reward = batch.reward - self.terminal_reward.value * batch.terminated
         return torch.cat([missed, reward[..., None]], -1)
 

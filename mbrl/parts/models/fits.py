@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from mbrl.core.batch import Metrics
-from mbrl.core.nets import BatchedMLP, frozen_copy
+from mbrl.core.nets import copy_members, frozen_copy
 from mbrl.core.replay import Replay
 from mbrl.core.settings import Count, Fraction, Frequency, Rate, Settings, setting
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Fit(Settings):
-    kind: str = setting(..., "continual, early_stopping or multi_step")
+    kind: str = setting(..., "continual, early_stopping, multi_step or free_run")
 
     def run(self, model: "Ensemble", replay: Replay) -> Metrics:
         raise NotImplementedError
@@ -88,7 +88,8 @@ class MultiStepFit(AveragedFit):
         state, outputs = steps[0].state, []
         for step, following in zip(steps, [*steps[1:], steps[-1]], strict=True):
             outputs.append(model.net(model.inputs(state, step.action)))
-            predicted = model.expected_state(state, step.action, outputs[-1])
+            real = model.window.newest(step.next_state)
+            predicted = model.expected_state(state, step.action, outputs[-1], real)
             state = torch.where(step.ended[..., None], following.state, predicted)
         targets = [model.scaled_targets(step) for step in steps]
         return model.head.loss(torch.cat(outputs, 1), torch.cat(targets, 1))
@@ -125,12 +126,12 @@ class EarlyStoppingFit(Fit):
             errors = model.errors(model.net, held_out)
             improved = (errors < (1 - self.improvement) * best_errors).nonzero()[:, 0]
             best_errors[improved] = errors[improved]
-            _copy_members(model.net, improved, best, improved)
+            copy_members(model.net, improved, best, improved)
             epochs += 1
             stale_epochs = 0 if len(improved) else stale_epochs + 1
         elites = best_errors.argsort()[: self.elites]
-        _copy_members(best, slice(None), model.net, slice(None))
-        _copy_members(best, elites, model.predictor, slice(None))
+        copy_members(best, slice(None), model.net, slice(None))
+        copy_members(best, elites, model.predictor, slice(None))
         error = best_errors[elites].mean()
         return {"model/loss": loss, "model/held_out_error": error, "model/epochs": epochs}
 
@@ -149,11 +150,3 @@ def _epoch(model: "Ensemble", replay: Replay, bootstraps: Tensor) -> Tensor:
     for columns in order.view(batches, batch_size):
         loss = model.train_on(replay[bootstraps[:, columns]])
     return loss
-
-
-@torch.no_grad()
-def _copy_members(
-    source: BatchedMLP, members: Tensor | slice, destination: BatchedMLP, places: Tensor | slice
-) -> None:
-    for given, held in zip(source.parameters(), destination.parameters(), strict=True):
-        held[places] = given[members]

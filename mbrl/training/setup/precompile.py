@@ -54,7 +54,8 @@ def compiling_ahead(config: RunConfig, runtime: Runtime) -> Iterator[None]:
 
 def _bare(config: RunConfig, runtime: Runtime) -> RunConfig:
     """Only what shapes the kernels."""
-    env = EnvConfig(id="none", termination=config.env.termination, history=config.env.history)
+    shaping = config.env.model_dump(include={"termination", "history", "exogenous"})
+    env = EnvConfig(id="none", **shaping)
     settings = {key: getattr(config, key) for key in ("algo", "model", "search", *SWITCHES)}
     eager = RuntimeConfig(device="cpu", precision=runtime.precision, compile=False, threads=1)
     return RunConfig(env=env.with_spaces(config.env.spaces), runtime=eager, **settings)
