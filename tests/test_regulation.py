@@ -15,6 +15,7 @@ from mbrl.cli.overrides import compose
 from mbrl.core.batch import Sizes, Transitions
 from mbrl.core.clock import Clock
 from mbrl.core.replay import Replay
+from mbrl.core.scales import RewardScale
 from mbrl.experience.envs.adapter import Env
 from mbrl.experience.runaway import Runaway
 from mbrl.experience.screen import Screened
@@ -101,6 +102,20 @@ def test_the_temperature_falls_with_the_cost_unless_there_is_a_prize(runtime, pr
     replay.add(steps_of(torch.zeros(400, 1), reward, terminated).pack())
     learner.watch(replay, Clock(100))
     assert learner.rewards.unit * learner.temperature == pytest.approx(temperature, rel=1e-4)
+
+
+def test_the_unit_shrinks_with_the_cost_and_grows_again_for_new_rewards():
+    scale = RewardScale(torch.device("cpu"))
+    scale.update(torch.full((100,), -100.0), rescale=True)
+    values = torch.tensor([-5.0, -15, -95])
+    assert scale.weights(values).tolist() == [1, 1, 1]
+    factors = [scale.shrink_towards(0.1) for _ in range(12)]
+    assert factors == [0.6] * 10 + [1, 1]
+    assert scale.weights(values).tolist() == pytest.approx([1, 0.5, 0.1])
+    assert scale.update(torch.full((100,), -0.1), rescale=True) == 1
+    assert scale.unit == pytest.approx(100 * 0.6**10)
+    scale.update(torch.full((200,), 50.0), rescale=True)
+    assert scale.unit == pytest.approx(50 / 2**0.5, rel=1e-3)
 
 
 @pytest.mark.parametrize(

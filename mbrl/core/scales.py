@@ -50,10 +50,14 @@ class Standardiser(nn.Module):
 class RewardScale(nn.Module):
     """The unit of a learner's rewards and values, which an exploration bonus shares.
 
-    It is the root mean square of the first nonzero rewards, until those so far outgrow it.
+    It is the root mean square of the first nonzero rewards, until those so far outgrow it, or
+    recent ones fall far below it.
     """
 
     OUTGROWN = 20  # Within that, a critic follows by itself.
+    TOO_COARSE, SHRINK = 8, 0.6
+    NEAR = 10  # units of value
+    has_shrunk: Tensor
     unit: Tensor
     largest: Tensor
     sums: Tensor
@@ -63,6 +67,7 @@ class RewardScale(nn.Module):
         self.largest_bonus = largest_bonus  # in units
         self.register_buffer("unit", torch.ones((), device=device))
         self.register_buffer("largest", torch.zeros((), device=device))
+        self.register_buffer("has_shrunk", torch.zeros((), device=device))
         # Of the nonzero rewards: their count and their squares.
         self.register_buffer("sums", torch.zeros(2, dtype=torch.float64, device=device))
 
@@ -75,6 +80,27 @@ class RewardScale(nn.Module):
         if rescale and (is_first or is_outgrown):
             self.unit.fill_(size)
         return 1.0 if is_first else unit / float(self.unit)
+
+    def shrink_towards(self, size: float) -> float:
+        """One step, which a critic can follow, if rewards of `size` need it. Return the factor."""
+        if size > 2 * self.unit:
+            self.has_shrunk.zero_()
+        if self.TOO_COARSE * size >= self.unit:
+            return 1.0
+        self.has_shrunk.fill_(1)
+        self.unit.mul_(self.SHRINK)
+        # The earlier rewards must not outgrow it again.
+        self.sums[1] = self.sums[0] * self.unit.double().square()
+        return self.SHRINK
+
+    def weights(self, values: Tensor) -> Tensor:
+        """For the errors of a batch of values [B]: 1, until the unit has shrunk.
+
+        The warm-up's states are then worth thousands of units, and their errors would drown those
+        near the set-point. So an error counts relative to how far its value lies below the best.
+        """
+        below = values.detach().amax() - values.detach()
+        return 1 / (1 + self.has_shrunk * below / self.NEAR)
 
 
 class TerminalReward(nn.Module):

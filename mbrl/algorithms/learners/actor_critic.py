@@ -97,7 +97,7 @@ class ActorCritic(nn.Module):
     def watch(self, real: Replay, clock: Clock) -> Metrics:
         if clock.every(REVIEW_EVERY):
             self._review(self.sizes.unpack(self.bookmark.unread(real)))
-            self._limit_temperature(self.sizes.unpack(real.newest(PRIZE_STEPS)))
+            self._follow_small_rewards(self.sizes.unpack(real.newest(PRIZE_STEPS)))
         if clock.is_first or not clock.every(COMPARE_EVERY):
             return {}
         value, earned = self.values_and_returns(self.sizes.unpack(real.consecutive(COMPARE_EVERY)))
@@ -144,7 +144,9 @@ class ActorCritic(nn.Module):
     def step_critic(self, state: Tensor, action: Tensor, target: Tensor) -> Metrics:
         values = self.values(self.critic, state, action)
         errors = values - target
-        norm = self.critic_optimiser.minimise(self.critic_loss(errors))
+        norm = self.critic_optimiser.minimise(
+            self.critic_loss(errors * self.rewards.weights(values.mean(0)))
+        )
         move_towards(self.target, self.critic, self.config.target_rate)
         return {
             "agent/critic_loss": errors.detach().square().mean(),
@@ -155,7 +157,7 @@ class ActorCritic(nn.Module):
     def step_actor(self, value: Tensor, log_density: Tensor) -> Metrics:
         """Climb `value` [B] plus the entropy of the actions that it is the value of."""
         temperature, entropy = self.temperature, -log_density.detach().mean()
-        loss = (temperature * log_density - value).mean()
+        loss = ((temperature * log_density - value) * self.rewards.weights(value).sqrt()).mean()
         norm = self.actor_optimiser.minimise(loss)
         self.temperature_optimiser.minimise(self.log_temperature * (entropy - self.target_entropy))
         self.policy.update_average(self.config.average_rate)
@@ -187,16 +189,20 @@ class ActorCritic(nn.Module):
             )
 
     @torch.no_grad()
-    def _limit_temperature(self, steps: Transitions) -> None:
-        """Each action's noise costs about half the temperature a step.
+    def _follow_small_rewards(self, steps: Transitions) -> None:
+        """Near a set-point, the costs that remain are far below those of the warm-up.
 
-        Where the entropy target would spend much of the return on noise, as near a set-point, the
-        noise so shrinks with the cost. A prize that has been seen lately keeps it up.
+        The unit shrinks with them, and so does the noise: each action's costs about half the
+        temperature a step. A prize that has been seen lately keeps both up.
         """
         recent = (steps.reward * (1 - steps.terminated))[-RECENT_STEPS:]
-        if recent.any():
-            size = recent[recent != 0].abs().mean().clamp(min=steps.reward.mean())
-            self.log_temperature.clamp_(max=(HOTTEST * size / self.rewards.unit).log())
+        if not recent.any():
+            return
+        size = recent[recent != 0].abs().mean().clamp(min=steps.reward.mean())
+        if self.config.scale_rewards:
+            # Keeping the values, as `_convert` does, would keep their errors too.
+            self.log_temperature.sub_(math.log(self.rewards.shrink_towards(float(size))))
+        self.log_temperature.clamp_(max=(HOTTEST * size / self.rewards.unit).log())
 
     def _convert(self, factor: float) -> None:
         """To a new unit of reward, keeping the values (PopArt, van Hasselt et al. 2016).

@@ -136,6 +136,8 @@ def _extend_learners(contents: Tree) -> None:
             for key in [key for key in part if isinstance(key, str)]:
                 if key.endswith("log_std"):
                     _add_average(part, key.removesuffix("log_std"))
+                if key.endswith("rewards.unit"):
+                    part[key.replace("rewards.unit", "rewards.has_shrunk")] = 0 * part[key]
                 if key.endswith("log_temperature"):
                     _split_optimiser(part, key.removesuffix("log_temperature"))
 

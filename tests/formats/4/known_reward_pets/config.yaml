@@ -23,6 +23,7 @@ settings:
     log: null
     single: false
     history: 2
+    exogenous: []
   model:
     members: 4
     net:
@@ -83,7 +84,7 @@ versions:
   mujoco: 4.2.0
   numpy: 2.4.6
 origins:
-- commit: cc43f00-dirty
+- commit: 8416546-dirty
   hardware: AMD EPYC (1 thread, fp32)
 learning_settings:
   warmup: 50

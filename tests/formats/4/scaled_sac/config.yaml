@@ -23,6 +23,7 @@ settings:
     log: null
     single: false
     history: 0
+    exogenous: []
   model: null
   search: null
   horizon: null
@@ -78,7 +79,7 @@ versions:
   mujoco: 4.2.0
   numpy: 2.4.6
 origins:
-- commit: cc43f00-dirty
+- commit: 8416546-dirty
   hardware: AMD EPYC (1 thread, fp32)
 learning_settings:
   warmup: 50
