@@ -155,7 +155,7 @@ def test_a_critic_guides_a_plan_whose_rewards_say_nothing(tmp_path):
 
 
 def test_slbo_lends_its_critic_too(tmp_path):
-    train_small(tmp_path, "steps=51", algo="slbo")
+    train_small(tmp_path, "steps=126", algo="slbo")
     guided, plain = (mbrl.load_planner(tmp_path, critic=critic) for critic in (True, False))
     assert (guided.predict([0.1, 300])[1] != plain.predict([0.1, 300])[1]).any()
 

@@ -116,6 +116,7 @@ def test_the_unit_shrinks_with_the_cost_and_grows_again_for_new_rewards():
     assert scale.unit == pytest.approx(100 * 0.6**10)
     scale.update(torch.full((200,), 50.0), rescale=True)
     assert scale.unit == pytest.approx(50 / 2**0.5, rel=1e-3)
+    assert scale.weights(values).tolist() == [1, 1, 1]
 
 
 @pytest.mark.parametrize(

@@ -5,4 +5,4 @@ algo: {kind: slbo}
 model:
   noise_gain: 1.4
   batch_size: 128
-  fit: {kind: multi_step}
+  fit: {kind: multi_step, batches: 24}

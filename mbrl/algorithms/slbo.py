@@ -108,10 +108,17 @@ class SLBO(Algorithm):
         starts = self.search.starts(replay, horizon * width)
         return self.rollout.trajectories(starts.reshape(horizon, width, -1))
 
+    @torch.no_grad()
     def _imagined_return(self, replay: Replay) -> Tensor:
         """What the model expects an evaluation to score, in episodes as long as real ones get."""
-        sizes, longest = replay.sizes, int(replay.episodes().length.max())
-        start = InitialSearch().starts(replay, self.config.rollout.starts)
-        steps = self.rollout(start, min(longest, LONGEST_SCORED_EPISODE), explore=False)
-        rewards = [torch.where(valid, sizes.unpack(rows).reward, 0.0) for rows, valid in steps]
-        return torch.stack(rewards).sum(0).mean()
+        state = InitialSearch().starts(replay, self.config.rollout.starts)
+        total, has_ended = torch.zeros_like(state[:, 0]), state.new_zeros(len(state)).bool()
+        for _ in range(min(int(replay.episodes().length.max()), LONGEST_SCORED_EPISODE)):
+            # The delivered policy, which is not the one that rollouts follow.
+            action, noise = (
+                self.learner.policy.best_action(state),
+                self.world.draw_noise(len(state)),
+            )
+            state, reward, ended = self.world.step(state, action, noise)
+            total, has_ended = total + torch.where(has_ended, 0.0, reward), has_ended | ended
+        return total.mean()

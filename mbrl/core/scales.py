@@ -79,6 +79,7 @@ class RewardScale(nn.Module):
         self.largest.clamp_(min=reward.abs().max())
         if rescale and (is_first or is_outgrown):
             self.unit.fill_(size)
+            self.has_shrunk.zero_()
         return 1.0 if is_first else unit / float(self.unit)
 
     def shrink_towards(self, size: float) -> float:

@@ -128,7 +128,7 @@ def _with_fields(replay: Tree) -> Tree:
 
 
 def _extend_learners(contents: Tree) -> None:
-    """Version 4: TRPO's actor has a running average, and a temperature its own optimiser."""
+    """Version 4: TRPO's averaged actor, the temperature's optimiser, roaming and shrinking."""
     if "algorithm" in contents:
         contents["is_roaming"] = False
     for parts in (contents.get("algorithm", {}), contents.get("policy", {}).get("parts", {})):
@@ -136,10 +136,9 @@ def _extend_learners(contents: Tree) -> None:
             for key in [key for key in part if isinstance(key, str)]:
                 if key.endswith("log_std"):
                     _add_average(part, key.removesuffix("log_std"))
-                if key.endswith("rewards.unit"):
+                if key.endswith("rewards.unit"):  # Only our soft learners have it.
                     part[key.replace("rewards.unit", "rewards.has_shrunk")] = 0 * part[key]
-                if key.endswith("log_temperature"):
-                    _split_optimiser(part, key.removesuffix("log_temperature"))
+                    _split_optimiser(part, key.removesuffix("rewards.unit"))
 
 
 def _add_average(part: Tree, policy: str) -> None:

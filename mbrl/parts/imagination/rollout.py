@@ -19,16 +19,14 @@ class Rollout:
         self.sizes = sizes
         self.advance = runtime.kernel(self._advance)
 
-    def __call__(
-        self, start: Tensor, horizon: int, *, explore: bool = True
-    ) -> Iterator[tuple[Tensor, Tensor]]:
+    def __call__(self, start: Tensor, horizon: int) -> Iterator[tuple[Tensor, Tensor]]:
         """From states [B, S], yield each step's packed rows [B, W] and which are valid [B].
 
         A terminating transition is valid, and the later ones in its row are not.
         """
         state, valid = start.contiguous(), start.new_ones(len(start), dtype=torch.bool)
         for _ in range(horizon):
-            action_noise = explore * self.actor.draw_noise(len(state))
+            action_noise = self.actor.draw_noise(len(state))
             rows, state, ended = self.advance(
                 state, action_noise, self.world.draw_noise(len(state))
             )
@@ -70,13 +68,11 @@ class PairedRollout(Rollout):
         super().__init__(world, actor, sizes, runtime)
         self.span = span
 
-    def __call__(
-        self, start: Tensor, horizon: int, *, explore: bool = True
-    ) -> Iterator[tuple[Tensor, Tensor]]:
+    def __call__(self, start: Tensor, horizon: int) -> Iterator[tuple[Tensor, Tensor]]:
         state = start[::2].contiguous()
         valid = state.new_ones(len(state), dtype=torch.bool)
         for step in range(horizon):
-            noise = other_noise = explore * self.actor.draw_noise(len(state))
+            noise = other_noise = self.actor.draw_noise(len(state))
             if step % self.span == 0:
                 other_state, other_valid, other_noise = state, valid, -noise
             common = self.world.draw_noise(len(state))

@@ -80,7 +80,7 @@ class MultiStepFit(AveragedFit):
 
     kind: Literal["multi_step"] = "multi_step"
     horizon: int = setting(2, "predictions in a chain", ge=1, le=32)
-    batches: Count = setting(24, "gradient steps in each later fit")
+    batches: Count = setting(40, "gradient steps in each later fit")
 
     def loss(self, model: "Ensemble", rows: Tensor) -> Tensor:
         """On consecutive rows [H, M, B, W]. Gradients pass along the chain."""

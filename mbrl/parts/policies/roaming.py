@@ -37,6 +37,8 @@ def is_still_sparse(steps: Transitions) -> bool:
     """Whether consecutive steps [T] hold few finds: endings, or rewards that no effort explains."""
     action, reward = steps.action.double().cpu(), steps.reward.double().cpu()[:, None]
     efforts = torch.cat([torch.ones_like(reward), action, action.abs(), action.square()], 1)
+    if len(efforts) < 4 * efforts.shape[1]:
+        return False  # So few steps would fit any reward.
     is_plain = steps.terminated.cpu() == 0
     # The finds bend the first fits, so each leaves out the worst errors of the one before.
     for _ in range(3):
