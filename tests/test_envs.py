@@ -36,8 +36,11 @@ def collect(config, runtime, steps):
     return env, sizes.unpack(collector.replay.newest(steps))
 
 
+OURS = ["stable_plant", "unstable_plant", "reactor", "motor", "dead_time", "dmc"]  # test_plants.py
+
+
 def test_every_preset_is_tested():
-    assert {path.stem for path in (ROOT / "conf" / "env").iterdir()} == {*TASKS, "gym"}
+    assert {path.stem for path in (ROOT / "conf" / "env").iterdir()} == {*TASKS, *OURS, "gym"}
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -53,7 +53,7 @@ class FittedModel:
     @classmethod
     def fit(cls, log: Log, config: TaskConfig, action_space: gym.spaces.Box | None) -> Self:
         spaces = replace(_spaces_of(log, action_space), history=config.env.history)
-        exogenous = tuple(config.env.exogenous_among(log.labels.observations))
+        exogenous = config.env.exogenous_among(log.labels.observations)
         env = config.env.model_copy(update={"exogenous": exogenous}).with_spaces(spaces)
         config = config.model_copy(update={"env": env})
         assert config.model is not None

@@ -23,7 +23,7 @@ class EnvConfig(Settings):
     log: Name | None = setting(None, "logged transitions to start from")
     single: bool = setting(False, "a real system: one instance, and no evaluation")
     history: int = setting(0, "earlier steps that the agent's state holds", ge=0, le=100)
-    exogenous: tuple[int | str, ...] = setting((), "observations that no action moves")
+    exogenous: list[int | str] = setting([], "observations that no action moves")
     _spaces: Spaces | None = PrivateAttr(None)
 
     @field_validator("termination")
