@@ -16,7 +16,10 @@ BAD_INPUT = [
         ["algo=ppo"],
         "unknown algo 'ppo'; valid choices: dhmbpo, mb_trpo, mbpo, mbpo_paper, pets, sac, slbo",
     ),
-    (["env=cheetah"], "unknown env 'cheetah'; valid choices: ant, dead_time, dmc, gym"),
+    (
+        ["env=cheetah"],
+        "unknown env 'cheetah'; valid choices: ant, dead_time, dmc, gym, halfcheetah",
+    ),
     (["algo=1"], "unknown algo '1'"),
     (["+env=cheetah"], "unknown env 'cheetah'"),
     (["model=linear"], "unknown model 'linear'; valid choices: expectation, gaussian"),

@@ -49,5 +49,5 @@ class Algorithm:
         ]
 
     def _stateful(self) -> dict[str, Stateful]:
-        parts = {**(self.world.stateful() if self.world else {}), **self.parts}
+        parts = {**(self.world._asdict() if self.world else {}), **self.parts}
         return {name: part for name, part in parts.items() if isinstance(part, Stateful)}

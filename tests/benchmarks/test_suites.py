@@ -132,7 +132,11 @@ def test_the_published_results_cover_the_cpu_suite():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["gpu"], "unknown suite 'gpu'; valid choices: cpu, dmc, mbpo_paper, plants, slbo_paper"),
+        (
+            ["gpu"],
+            "unknown suite 'gpu'; valid choices: "
+            "cpu, dmc, mbpo_paper, plants, slbo_paper, smoke, speed",
+        ),
         (["typo.yaml"], "typo.yaml: unknown key 'seed'"),
         (["mine.yaml", "algo=mbpo"], "the suite has no algo 'mbpo'; valid choices: sac"),
         (["mine.yaml", "stepz=1"], "unknown key 'stepz'"),

@@ -1,7 +1,5 @@
 """From a source's dates and clock times to seconds."""
 
-from itertools import product
-
 import numpy as np
 import polars as pl
 
@@ -56,7 +54,7 @@ def _seconds(source: object, cells: pl.Series) -> Array:
     sample = texts.drop_nulls().gather_every(1 + len(texts) // SAMPLED)
     readings = []
     for date in DATES:
-        forms = [f"{day} {clock}" for day, clock in product([date], CLOCKS)]
+        forms = [f"{date} {clock}" for clock in CLOCKS]
         if forms := [form for form in forms if _parsed(sample, form).count()]:
             parsed = pl.select(pl.coalesce(_parsed(texts, form) for form in forms)).to_series()
             if parsed.dt.year().min() >= 1900:  # type: ignore[operator]
