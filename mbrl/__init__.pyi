@@ -5,12 +5,15 @@ from .algorithms.task import Task as Task
 from .analysis.diagnostics.diagnose import diagnose as diagnose
 from .api.agent import Agent as Agent
 from .api.agent import load as load
+from .api.controller import Controller as Controller
+from .api.estimate import estimate as estimate
 from .api.fitted_model import FittedModel as FittedModel
 from .api.fitted_model import load_model as load_model
 from .api.planning import load_planner as load_planner
 from .api.training import check as check
 from .api.training import fit_model as fit_model
 from .api.training import train as train
+from .api.training import train_offline as train_offline
 from .core.algorithm import Algorithm as Algorithm
 from .core.batch import Prediction as Prediction
 from .core.optim import Adam as Adam

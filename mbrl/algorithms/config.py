@@ -14,7 +14,8 @@ from mbrl.core.user_code import Name, resolve
 
 class AlgorithmConfig(Settings):
     uses: ClassVar[frozenset[str]] = frozenset({"log"})
-    """Of model, gradients, search, guided_search, horizon, bonus, noise, log and roam."""
+    """Of model, gradients, search, guided_search, horizon, bonus, noise, log and roam;
+    and cost, moves and integral, for those of `env`'s settings."""
 
     kind: Name = setting(..., "chosen by algo=")
     name: str = setting(..., "in the folder's name and in reports")

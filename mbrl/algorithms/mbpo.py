@@ -59,6 +59,7 @@ class BranchingConfig(UpdateConfig, AlgorithmConfig):
 
     uses = frozenset(
         {"model", "search", "guided_search", "horizon", "bonus", "noise", "log", "roam"}
+        | {"cost", "moves", "integral"}
     )
 
     fit_every: Count = setting(100, "real steps between fits of the model")
@@ -207,5 +208,7 @@ class MBPO(Algorithm):
         imagined = self.imagined if len(self.imagined) else replay
         first = unit * self.runtime.integers(len(imagined) // unit, updates, config.imagined_draws)
         rows = imagined[torch.stack([first + place for place in range(unit)], 2).flatten(1)]
-        real = config.batch_size - rows.shape[1]
-        return torch.cat([replay.sample(updates, real), rows], 1) if real else rows
+        if not (count := config.batch_size - rows.shape[1]):
+            return rows
+        real, constraint = replay.sample(updates, count), self.world.constraint
+        return torch.cat([constraint.charged(real) if constraint else real, rows], 1)

@@ -29,6 +29,7 @@ from mbrl.parts.imagination.bonus import BonusConfig, DisagreementBonus
 from mbrl.parts.imagination.rollout import PairedRollout, Rollout
 from mbrl.parts.imagination.uncertainty_limit import UncertaintyLimit, UncertaintyLimitConfig
 from mbrl.parts.models.config import EnsembleConfig
+from mbrl.parts.models.constraint import Constraint
 from mbrl.parts.models.ensemble import Ensemble
 from mbrl.parts.models.known_reward import KnownReward, dynamics_of
 from mbrl.parts.models.termination import CheckedRule, LearnedTermination
@@ -51,6 +52,12 @@ class TaskConfig(Settings):
     horizon: UncertaintyLimitConfig | None = setting(None, "fixed, unless horizon= is chosen")
     bonus: BonusConfig | None = setting(None, "no exploration bonus, unless bonus= is chosen")
     noise: PinkNoiseConfig | None = setting(None, "white action noise, unless noise= is chosen")
+    init: str | None = setting(None, "a run whose policy, critic and model to start from")
+
+    @property
+    def anchored_steps(self) -> float:
+        """Those of learning on others' data, before the policy gathers any of its own."""
+        return 0
 
 
 class Task(Units):
@@ -58,11 +65,12 @@ class Task(Units):
 
     def __init__(self, config: TaskConfig, runtime: Runtime, learning_steps: int = 0) -> None:
         """With no `learning_steps`, the algorithm is only to be used or looked at."""
-        assert config.env.spaces is not None
-        super().__init__(config.env.spaces, runtime.device)
+        spaces = config.env.spaces
+        assert spaces is not None
+        super().__init__(spaces, runtime.device)
         self.config = config
-        self.sizes = config.env.spaces.sizes
-        self.exogenous = config.env.exogenous_among(config.env.spaces.observation_names)
+        self.sizes = spaces.sizes
+        self.exogenous = config.env.exogenous_among(spaces.observation_names, spaces.labels)
         self.runtime = runtime
         self.learning_steps = learning_steps
         self.rewards = RewardScale(runtime.device, config.bonus.weight if config.bonus else 0.0)
@@ -73,7 +81,15 @@ class Task(Units):
         if env.reward:
             reward = self.reward_on_states(resolve("env.reward", env.reward))
             model = KnownReward(model, env.reward, reward, self.runtime)
-        return World(model, self.termination())
+        return World(model, self.termination(), self.constraint())
+
+    def constraint(self) -> Constraint | None:
+        if (limit := (env := self.config.env).cost_limit) is None:
+            return None
+        function = None
+        if env.cost and self.learning_steps:
+            function = self.reward_on_states(resolve("env.cost", env.cost))
+        return Constraint(limit, function, self.sizes, self.runtime)
 
     def ensemble(self, physics: Callable[[Tensor, Tensor], Tensor] | None = None) -> Model:
         """The built-in model, with the run's settings. It learns what `physics` leaves out.

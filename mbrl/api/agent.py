@@ -8,6 +8,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from mbrl.api.ranges import TrainedRanges
 from mbrl.api.stored_settings import Code, stored_config
 from mbrl.core.files import archives
 from mbrl.core.files.run_folder import RunFolder
@@ -20,12 +21,16 @@ from mbrl.parts.policies.stored import NETWORKS, restore_network
 
 
 class Agent:
-    def __init__(self, policy: Policy, spaces: Spaces, step: int, run_dir: Path) -> None:
+    def __init__(
+        self, policy: Policy, spaces: Spaces, step: int, run_dir: Path, ranges: Tensor | None = None
+    ) -> None:
         self.policy = policy
         self.spaces = spaces
         self.step = step
         self.run_dir = run_dir
         self.window = spaces.window
+        self.ranges = TrainedRanges(spaces)
+        self.ranges.follow(None if ranges is None else ranges.numpy())
         self.carry_size = getattr(policy, "carry_size", 0)
         self.memory_size = self.window.memory_size + self.carry_size
         # A planner's carry is only a head start.
@@ -52,6 +57,7 @@ class Agent:
                 )
             state = None
         observed = self.spaces.checked_states(observation)
+        self.ranges.warn(observed)
         batch, rows = torch.from_numpy(np.atleast_2d(observed)), 0 if observed.ndim == 1 else ...
         if self.memory_size:
             memory = self._checked_memory(state, episode_start, len(batch))
@@ -61,6 +67,10 @@ class Agent:
             action, _ = self.act(batch, batch[:, :0], explore=not deterministic)
         return self.spaces.to_env_action(action.numpy()[rows]), state
 
+    def out_of_range(self, observation: Any) -> Array:
+        """For each element of an observation or a batch: is it far from all that was trained on?"""
+        return self.ranges.are_far(self.spaces.checked_states(observation))
+
     def act(self, observed: Tensor, memory: Tensor, *, explore: bool) -> tuple[Tensor, Tensor]:
         """`predict` in the package's units. A memory [B, memory_size] of zeros is a fresh one."""
         window = self.window
@@ -69,6 +79,9 @@ class Agent:
         action, plan = self.policy.act(state, carry if self.carry_size else None, explore=explore)
         if plan is not None and not self.carry_size and not explore:
             raise InputError("the policy returns a carry, so it should state its `carry_size`")
+        if window.moves:
+            last = past[:, -window.actions :]
+            action = window.moves.limited(last, action).where(past[:, :1] > 0, action)
         past = window.remember(state, action) if window.history else past
         return action, past if plan is None or not self.carry_size else torch.cat([past, plan], 1)
 
@@ -114,4 +127,4 @@ def load(
         except RuntimeError as error:
             raise InputError(f"{folder.policy} does not fit {folder.config}") from error
         policy = algorithm.policy
-    return Agent(policy, spaces, stored["step"], folder.path)
+    return Agent(policy, spaces, stored["step"], folder.path, stored["ranges"])

@@ -1,10 +1,12 @@
 """A policy as files that run without this package: ONNX, and a `torch.export` program."""
 
 import io
+import json
+import re
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,6 +14,7 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
 from mbrl.api.agent import Agent, load
+from mbrl.api.ranges import TrainedRanges
 from mbrl.core.scales import Standardiser
 from mbrl.errors import InputError, RunError
 from mbrl.experience.envs.layout import array_shapes
@@ -20,6 +23,8 @@ from mbrl.experience.envs.units import Units
 
 PROBES = 256
 TOLERANCE = 1e-4  # of half an action's range
+NAME_AND_UNIT = re.compile(r"(.+?)\s*[\[(](?!\d+\W$)(.+)[\])]")  # `joints[1]` has no unit
+DESCRIPTION = "dyna-mbrl"
 OPSET = 18  # The oldest that torch writes without converting, so that most runtimes read it.
 
 
@@ -41,34 +46,42 @@ def load_exportable(run_dir: Path, *, trust_code: bool) -> Agent:
 class StandalonePolicy(nn.Module):
     """`Agent.predict` on tensors: a batch for each array of the observation, to actions.
 
-    An agent with a memory takes that last, and gives it back after the actions.
+    An agent with a memory takes that last, and gives it back after the actions. If it
+    `flags`, the last output is `Agent.out_of_range`.
     """
 
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, *, flags: bool = False) -> None:
         super().__init__()
+        self.usual = (
+            torch.tensor(np.stack([agent.ranges.low, agent.ranges.high])) if flags else None
+        )
         self.policy = agent.policy  # so that its weights are ours
         self.act, self.memory_size = agent.act, agent.memory_size
         self.units = Units(agent.spaces, torch.device("cpu"))
         self.low, self.high = map(torch.tensor, (agent.spaces.action_low, agent.spaces.action_high))
 
-    def forward(self, *inputs: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+    def forward(self, *inputs: Tensor) -> Tensor | tuple[Tensor, ...]:
         observation = inputs[:-1] if self.memory_size else inputs
         flat = torch.cat([part.unsqueeze(-1).flatten(1) for part in observation], 1)
         observed = self.units.state(flat.double())
         memory = inputs[-1] if self.memory_size else observed[:, :0]
         action, memory = self.act(observed, memory, explore=False)
         scaled = self.units.env_action(action).to(self.low.dtype).reshape(-1, *self.low.shape)
-        bounded = scaled.maximum(self.low).minimum(self.high)
-        return (bounded, memory) if self.memory_size else bounded
+        outputs = [scaled.maximum(self.low).minimum(self.high)] + [memory] * bool(self.memory_size)
+        if self.usual is not None:
+            outputs.append(~((observed >= self.usual[0]) & (observed <= self.usual[1])))
+        return tuple(outputs) if len(outputs) > 1 else outputs[0]
 
 
 class Exporter:
     """Each file is tried on observations like the run's before it is handed over."""
 
-    def __init__(self, agent: Agent, dtype: str | None = None) -> None:
+    def __init__(self, agent: Agent, dtype: str | None = None, *, flags: bool = False) -> None:
         """`dtype` is that of the inputs: by default float32, unless that changes the actions."""
         self.flat_agent = copy(agent)
         self.flat_agent.spaces = replace(agent.spaces, layout=(agent.window.observations,))
+        self.flat_agent.ranges = TrainedRanges(agent.spaces)  # The probes need no warning.
+        self.description = json.dumps(described(agent))
         self.inputs = array_shapes(agent.spaces.layout, "observation")
         probes, self.memory = _probes(agent)
         rounded, _ = self.flat_agent.predict(probes.astype(np.float32), self.memory)
@@ -88,17 +101,18 @@ class Exporter:
             self.parts += (torch.from_numpy(self.memory),)
             self.input_names.append("memory")
             self.output_names.append("next_memory")
+        self.output_names += ["out_of_range"] * flags
         self.dynamic_shapes = (tuple({0: torch.export.Dim("batch")} for _ in self.parts),)
         with torch.no_grad():
             self.program = torch.export.export(
-                StandalonePolicy(agent).requires_grad_(False).eval(),
+                StandalonePolicy(agent, flags=flags).requires_grad_(False).eval(),
                 self.parts,
                 dynamic_shapes=self.dynamic_shapes,
             )
 
     def to_torch(self) -> Export:
         file = io.BytesIO()
-        torch.export.save(self.program, file)
+        torch.export.save(self.program, file, extra_files={DESCRIPTION: self.description})
         outputs = tree_leaves(self.program.module()(*self.parts))
         return self._checked(file.getvalue(), *(output.numpy() for output in outputs))
 
@@ -114,17 +128,18 @@ class Exporter:
             verbose=False,
         )
         assert program is not None
+        program.model.metadata_props[DESCRIPTION] = self.description
         contents = program.model_proto.SerializeToString()
         session = onnxruntime.InferenceSession(contents, providers=["CPUExecutionProvider"])
         feed = {name: part.numpy() for name, part in zip(self.input_names, self.parts, strict=True)}
         return self._checked(contents, *session.run(None, feed))
 
-    def _checked(self, contents: bytes, actions: Array, memory: Array | None = None) -> Export:
+    def _checked(self, contents: bytes, actions: Array, *others: Array) -> Export:
         if not (difference := self._difference(actions, self.probes)) <= TOLERANCE:
             raise RunError(f"the exported policy differs from the run's by {difference:.1e}")
-        if memory is not None:
+        if self.memory is not None:
             _, expected = self.flat_agent.predict(self.probes, self.memory)
-            if not np.allclose(memory, expected, rtol=TOLERANCE, atol=TOLERANCE):
+            if not np.allclose(others[0], expected, rtol=TOLERANCE, atol=TOLERANCE):
                 raise RunError("the exported policy's memory differs from the run's")
         return Export(contents, difference)
 
@@ -133,6 +148,24 @@ class Exporter:
         # The last bit is forgiven, since it can be a large share of a narrow range far from zero.
         both = np.stack([actions, np.nextafter(expected, actions)]).reshape(2, PROBES, -1)
         return float(np.ptp(self.flat_agent.spaces.from_env_action(both), axis=0).max())
+
+
+def described(agent: Agent) -> dict[str, Any]:
+    """What a file says of itself. A range that is not known is null."""
+    spaces, observations = agent.spaces, []
+    for label, extremes in zip(agent.ranges.names, agent.ranges.trained.T, strict=True):
+        found = NAME_AND_UNIT.fullmatch(label)
+        name, unit = found.groups() if found else (label, None)
+        trained = extremes.tolist() if np.isfinite(extremes).all() else None
+        observations.append({"name": name, "unit": unit, "trained_range": trained})
+    return {
+        "format_version": 1,
+        "step": agent.step,
+        "observations": observations,
+        "action_low": spaces.action_low.tolist(),
+        "action_high": spaces.action_high.tolist(),
+        "max_action_change": list(spaces.max_action_change) or None,
+    }
 
 
 def _probes(agent: Agent) -> tuple[Array, Array | None]:

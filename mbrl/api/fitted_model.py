@@ -2,7 +2,7 @@
 
 import logging
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
@@ -52,7 +52,7 @@ class FittedModel:
 
     @classmethod
     def fit(cls, log: Log, config: TaskConfig, action_space: gym.spaces.Box | None) -> Self:
-        spaces = replace(_spaces_of(log, action_space), history=config.env.history)
+        spaces = config.env.shaped(log.spaces(action_space))
         exogenous = config.env.exogenous_among(log.labels.observations)
         env = config.env.model_copy(update={"exogenous": exogenous}).with_spaces(spaces)
         config = config.model_copy(update={"env": env})
@@ -139,8 +139,7 @@ class FittedModel:
 
     def save(self, path: str | Path) -> None:
         """For `mbrl.load_model`. It replaces an earlier model of that name, and no other file."""
-        if (path := Path(path).expanduser()).exists() and "world" not in archives.read(path):
-            raise InputError(f"{path} is no model, so it is not replaced")
+        refuse_to_replace(path := Path(path).expanduser())
         report = self.report and asdict(self.report)
         contents = {
             "settings": self.config.model_dump(mode="json"),
@@ -188,6 +187,11 @@ class FittedModel:
         return self.mean_step(state, action, SAMPLES)[0]
 
 
+def refuse_to_replace(path: Path) -> None:
+    if path.expanduser().exists() and "world" not in archives.read(path.expanduser()):
+        raise InputError(f"{path} is no model, so it is not replaced")
+
+
 def load_model(
     path: str | Path, *, code: Code | None = None, trust_code: bool = False
 ) -> FittedModel:
@@ -230,11 +234,3 @@ def _as_rows(given: ArrayLike, width: int, name: str) -> Array:
     if rows.shape[1:] != (width,) or not np.isfinite(rows).all():
         raise InputError(f"expected finite {name} of shape (steps, {width}), and got {rows}")
     return rows
-
-
-def _spaces_of(log: Log, actions: gym.spaces.Box | None) -> Spaces:
-    if actions is None:
-        actions = gym.spaces.Box(log.actions.min(0), log.actions.max(0), dtype=np.float64)
-    spaces = Spaces.between(gym.spaces.Box(-1, 1, log.observations.shape[1:]), actions)
-    flat = replace(spaces, action_low=actions.low.ravel(), action_high=actions.high.ravel())
-    return flat.centred_on(log.usual_observation(), log.observations)

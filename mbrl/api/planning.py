@@ -63,7 +63,7 @@ def load_planner(
     world = _with_reward(world, reward, run.spaces, run.runtime)
     value = run.algorithm.critic.value if critic and run.algorithm.critic else None
     planner = Planner(planning, world, run.spaces.sizes, run.runtime, value)
-    return Agent(planner, run.spaces, run.step, folder.path)
+    return Agent(planner, run.spaces, run.step, folder.path, run.recent.ranges)
 
 
 def _on_fitted(

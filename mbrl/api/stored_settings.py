@@ -26,7 +26,8 @@ def stored_config(
     """Without `trust_code`, a function or class that the settings name is never imported."""
     record = storage.read(folder.config)
     config = RunConfig.parse(with_code(record["settings"], code), trust_code=trust_code)
-    return config.begun(Spaces.stored_in(folder.policy), record["log"].get("transitions", 0))
+    logged_steps = record["log"].get("transitions", 0)
+    return config.begun(Spaces.stored_in(folder.policy), logged_steps, record.get("head_start"))
 
 
 def with_code(settings: Tree, code: Code | None) -> Tree:

@@ -20,6 +20,7 @@ from mbrl.core.dotted import flatten
 from mbrl.core.out_of_memory import memory_explained
 from mbrl.core.user_code import Given, name_of
 from mbrl.errors import InputError, Stopped
+from mbrl.experience.envs.config import LOG
 from mbrl.experience.logs.log import Log
 from mbrl.experience.logs.sources import read_log
 from mbrl.training import experiment
@@ -29,6 +30,7 @@ from mbrl.training.setup import presets
 from mbrl.training.setup.run_config import CODE_KEYS, RunConfig
 
 FEW_OBSERVATIONS = 8
+FEWEST_OFFLINE_STEPS, MOST_OFFLINE_STEPS = 4000, 12_000
 EnvChoice = str | Callable[..., gym.Env[Any, Any]]
 AlgoChoice = str | type[AlgorithmConfig] | None
 
@@ -53,8 +55,42 @@ def train(
     named = {"steps": steps, "seed": seed, "run_dir": run_dir}
     given = {key: value for key, value in named.items() if value is not None}
     config = configure(env, algo, {**(settings or {}), **given})
-    own: dict[str, Any] = {"algo": algo} | flatten(settings or {})
-    code = {key: own[key] for key in ("algo", *CODE_KEYS) if callable(own.get(key))}
+    return _trained(config, {"algo": algo} | flatten(settings or {}), callback)
+
+
+def train_offline(
+    log: Log | str | Path,
+    algo: AlgoChoice = None,
+    *,
+    action_space: gym.spaces.Box | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    run_dir: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    callback: Callback | None = None,
+) -> Agent:
+    """Start or continue a run on a log alone, as `train` does on an env, by default with dhmbpo.
+
+    `steps` counts steps of learning, and by default follows the size of the log. The policy's
+    actions range as in the log, or as in `action_space`.
+    """
+    log = log if isinstance(log, Log) else read_log(log)
+    named = {"steps": steps, "seed": seed, "run_dir": run_dir, "algo": algo}
+    given = {key: value for key, value in named.items() if value is not None}
+    config = offline_config(log, {**(settings or {}), **given}, action_space)
+    return _trained(config, {"algo": algo} | flatten(settings or {}), callback)
+
+
+def offline_config(
+    log: Log, settings: Mapping[str, Any], action_space: gym.spaces.Box | None = None
+) -> RunConfig:
+    steps = min(max(len(log) // 2, FEWEST_OFFLINE_STEPS), MOST_OFFLINE_STEPS)
+    config = configure(LOG, None, {"algo": "dhmbpo", "steps": steps, **settings, "env.log": log})
+    return config.model_copy(update={"env": config.env.with_spaces(log.spaces(action_space))})
+
+
+def _trained(config: RunConfig, given: Mapping[str, Any], callback: Callback | None) -> Agent:
+    code = {key: given[key] for key in ("algo", *CODE_KEYS) if callable(given.get(key))}
     try:
         with as_a_command(), _in_a_folder_of_its_own(config) as config:
             return load(experiment.train(config, callback), code=code, trust_code=True)
@@ -140,6 +176,9 @@ def _as_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _as_setting(key: str, value: Any) -> Any:
+    if key == "env.baseline" and callable(value) and not hasattr(value, "__qualname__"):
+        # The name of its class would give a controller with other gains.
+        return Given.of(f"{value.__module__}:<{type(value).__name__}>", value)
     if callable(value) and not key.startswith("env.kwargs."):
         return name_of(value)
     if isinstance(value, Log):

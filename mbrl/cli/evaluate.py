@@ -59,7 +59,7 @@ def main(argv: list[str]) -> None:
         f"(standard deviation {scores['eval/return_std']:.1f}) over {options.episodes} "
         f"episodes of {scores['eval/length']:.0f} steps on average"
     )
-    for name in sorted(scores.keys() & {"eval/success", "eval/bad_readings"}):
+    for name in sorted(scores.keys() & {"eval/success", "eval/cost", "eval/bad_readings"}):
         print(f"{name}: {scores[name]:.3g}")
     if options.video:
         print(f"Wrote {options.video}.")

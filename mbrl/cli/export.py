@@ -24,6 +24,7 @@ def main(argv: list[str]) -> None:
         choices=["float32", "float64"],
         help="of the inputs (default: float32, unless rounding to it changes the actions)",
     )
+    parser.add_argument("--flag", action="store_true", help="add the output out_of_range")
     options = parse_and_allow(parser, argv)
     if options.format != "torch" and not all(map(find_spec, ["onnxscript", "onnxruntime"])):
         raise InputError("ONNX needs `pip install '.[onnx]'` in the clone; --format torch does not")
@@ -33,7 +34,7 @@ def main(argv: list[str]) -> None:
     warnings.filterwarnings("ignore", ".*(LeafSpec|axis name: batch)")
     torch.set_num_threads(1)
     agent = load_exportable(options.run_dir.path, trust_code=options.trust_code)
-    exporter = Exporter(agent, options.dtype)
+    exporter = Exporter(agent, options.dtype, flags=options.flag)
     print(f"The policy after {agent.step} steps:")
     for name, shape in exporter.inputs:
         print(f"  in   {name}: {_tensor(exporter.dtype, shape)}")
@@ -44,6 +45,8 @@ def main(argv: list[str]) -> None:
         print(
             f"  in   memory: {memory}, zeros when an episode starts\n  out  next_memory: {memory}"
         )
+    if options.flag:
+        print(f"  out  out_of_range: {_tensor('bool', (agent.window.observations,))}")
     if exporter.needs_float64:
         print(
             f"Rounding observations to float32 moves actions by up to {_share(exporter.rounding)}."

@@ -15,12 +15,15 @@ COMMANDS = {
     "diagnose": "write a page on how far the model of a run can be trusted",
     "export": "write the policy of a run as ONNX and as a torch.export program",
     "transitions": "write the real steps of a run, or of a log, as CSV or NPZ",
+    "fit": "fit a model on a log, and save it",
+    "offline": "train a policy on a log alone",
+    "estimate": "estimate from a log what a run's policy would gain",
     "report": "draw learning curves and tables from runs",
     "benchmark": "run a suite of algorithms, tasks and seeds, or measure speed",
     "classic": "run a study of tabular Dyna and planning",
 }
 # The others open runs, which may have come from anyone, and with them the working directory.
-WITH_OWN_MODULES = ("train", "check", "benchmark")
+WITH_OWN_MODULES = ("train", "check", "benchmark", "fit", "offline")
 
 
 def main(argv: list[str] | None = None) -> None:

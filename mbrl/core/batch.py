@@ -11,10 +11,13 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
+from mbrl.core.moves import Moves
+
 Metrics = dict[str, Tensor | float]
 Carry = Tensor | None
 """A policy's memory within one episode. The caller keeps it."""
 SCALARS = 5  # reward, terminated, truncated, continuation and stream
+UNKNOWN_COST = -1.0  # of a logged step
 
 
 @dataclass
@@ -68,6 +71,7 @@ class Sizes:
     action: int
     discrete: tuple[int, ...] = ()
     extras: tuple[str, ...] = ()  # one more number each, such as a cost
+    moves: Moves | None = None
 
     def __iter__(self) -> Iterator[int]:
         return iter((self.state, self.action))

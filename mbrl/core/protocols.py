@@ -66,14 +66,26 @@ class Termination(Protocol):
         """Whether an episode ends [B] on reaching states [B, S]. Without noise, the likelier."""
 
 
+class Constraint(Protocol):
+    def fit(self, replay: Replay) -> Metrics: ...
+
+    def penalty(self, state: Tensor, action: Tensor, next_state: Tensor) -> Tensor:
+        """The reward [B] that imagined steps lose for their cost."""
+
+    def charged(self, rows: Tensor) -> Tensor:
+        """Real rows [..., W], whose rewards have paid likewise."""
+
+
 class World(NamedTuple):
     """All that stands in for the env in an imagined episode."""
 
     model: Model
     termination: Termination
+    constraint: Constraint | None = None
 
     def fit(self, replay: Replay) -> Metrics:
-        return self.termination.fit(replay) | self.model.fit(replay)
+        metrics = self.termination.fit(replay) | self.model.fit(replay)
+        return metrics | self.constraint.fit(replay) if self.constraint else metrics
 
     def draw_noise(self, rows: int) -> WorldNoise:
         return self.model.draw_noise(rows), self.termination.draw_noise(rows)
@@ -82,6 +94,8 @@ class World(NamedTuple):
         """Sample next states [B, S], rewards [B], and whether the episode ends [B]."""
         next_state, reward = self.model.step(state, action, noise[0])
         ended = self.termination(next_state.detach(), noise[1])
+        if self.constraint is not None:
+            reward = reward - self.constraint.penalty(state, action, next_state)
         return next_state, self.whole_reward(reward, ended), ended
 
     def whole_reward(self, reward: Tensor, ended: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from mbrl.core.batch import Sizes
+from mbrl.core.moves import Moves
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,12 @@ class Window:
     observations: int
     actions: int
     history: int = 0
+    moves: Moves | None = None
 
     @property
     def sizes(self) -> Sizes:
-        return Sizes(self.observations + self.history * self.step_size, self.actions)
+        state = self.observations + self.history * self.step_size
+        return Sizes(state, self.actions, moves=self.moves)
 
     @property
     def memory_size(self) -> int:

@@ -91,6 +91,11 @@ class Screened(Replay):
     def held_back(self) -> int:
         return len(self.suspects) + len(self.runaways)
 
+    @property
+    def ranges(self) -> Tensor | None:
+        """The least and the greatest [2, O] of each observation that has been learned from."""
+        return torch.tensor(self.bounds[:, :-1]) if self.bounds.size else None
+
     def judge(self) -> None:
         """Look at the rows that have come since the last time."""
         if self.judged == self.raw.added:

@@ -4,9 +4,9 @@ import logging
 
 from mbrl.errors import InputError
 from mbrl.experience.envs.adapter import Env
-from mbrl.experience.screen import Screened
-from mbrl.parts.policies.uniform import UniformPolicy
-from mbrl.training.setup.opening import opened
+from mbrl.training.loop.collector import Collector
+from mbrl.training.setup.carrying import carry_over
+from mbrl.training.setup.opening import learning_of, opened
 from mbrl.training.setup.run_config import RunConfig
 
 log = logging.getLogger(__name__)
@@ -16,6 +16,8 @@ CHECKED_EPISODES = 3  # A time limit shows only once several have reached it.
 
 def check_setup(config: RunConfig, *, play: bool = False) -> None:
     """A real system gets no action without `play`."""
+    if config.is_offline:
+        raise InputError("a run on a log has no env to check")
     single = config.env.single
     if single and not play and not config.env.log:
         raise InputError(
@@ -26,16 +28,20 @@ def check_setup(config: RunConfig, *, play: bool = False) -> None:
     on_cpu = config.runtime.model_copy(update={"device": "cpu"})
     update = {"runtime": on_cpu, "steps": max(config.steps, most)}
     with opened(config.model_copy(update=update)) as opening:
-        opening.config.build(opening.runtime)
+        algorithm = opening.config.build(opening.runtime)
         if not single:
             _try_a_second_instance(opening.config)
         collector = opening.collector
-        replay = Screened(collector.replay, collector.env.spaces)
+        assert isinstance(collector, Collector)
+        learning = learning_of(opening.config, algorithm, collector, opening.preflight)
+        if config.init:
+            carry_over(opening.config, algorithm)
+        replay = learning.replay
         for step in range(most):
             if step >= CHECKED_STEPS and collector.acting.episode >= CHECKED_EPISODES:
                 break
             opening.runtime.begin_step(step)
-            collector.step(UniformPolicy(replay.sizes, opening.runtime))
+            collector.step(learning.explorer)
     opening.preflight.check_parts(replay)
     opening.preflight.check_against(replay)
     endings = int(replay.sizes.unpack(replay.newest(len(replay))).terminated.sum())

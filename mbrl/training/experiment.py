@@ -1,10 +1,12 @@
 """Starts or continues a run, from its settings."""
 
 import logging
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import TypeVar
 
 from mbrl.core.dotted import Tree
 from mbrl.core.files import storage
@@ -12,19 +14,21 @@ from mbrl.core.files.migrations import identity
 from mbrl.core.files.run_folder import RunFolder
 from mbrl.core.runtime import Runtime
 from mbrl.errors import InputError
-from mbrl.experience.screen import Screened
+from mbrl.experience.envs.config import OWN_LOOP
 from mbrl.training.loop.checkpoints import last_checkpoint
+from mbrl.training.loop.collector import Collector
 from mbrl.training.loop.evaluation import Evaluator
-from mbrl.training.loop.learning import Learning
 from mbrl.training.loop.seeds import Purpose, episode_seed
 from mbrl.training.loop.trainer import Callback, Trainer
-from mbrl.training.setup.opening import opened
+from mbrl.training.setup.carrying import carry_over
+from mbrl.training.setup.opening import learning_of, opened
 from mbrl.training.setup.origins import origins
 from mbrl.training.setup.run_config import RunConfig
 from mbrl.training.setup.same_env import refuse_changed_env
 from mbrl.training.setup.same_settings import as_begun, described, refuse_other_settings
 
 log = logging.getLogger(__name__)
+TrainerT = TypeVar("TrainerT", bound=Trainer)
 LIBRARIES = ("dyna-mbrl", "torch", "gymnasium", "mujoco", "numpy")
 
 
@@ -34,7 +38,22 @@ def train(
     new_runtime: Callable[..., Runtime] = Runtime,
 ) -> Path:
     """Start or continue a run, and return its folder. Bad input leaves no folder behind."""
+    if config.env.id == OWN_LOOP:
+        raise InputError("this run is an mbrl.Controller's; make one with its run_dir to go on")
     folder = RunFolder(config.folder())
+    with prepared(config, folder, partial(Trainer, callback=callback), new_runtime) as trainer:
+        trainer.run()
+    return folder.path
+
+
+@contextmanager
+def prepared(
+    config: RunConfig,
+    folder: RunFolder,
+    new_trainer: Callable[..., TrainerT],
+    new_runtime: Callable[..., Runtime] = Runtime,
+) -> Iterator[TrainerT]:
+    """With the folder claimed, and the run as it was left or as it begins."""
     with ExitStack() as stack:
         # A second process must be turned away before it touches a real system.
         if has_begun := folder.config.exists():
@@ -49,18 +68,18 @@ def train(
         )
         algorithm = config.build(runtime)
         evaluator = None
-        if not config.env.single:
+        if isinstance(collector, Collector) and not config.env.single:
             evaluator = stack.enter_context(closing(_evaluator(config, runtime)))
-        screened = Screened(collector.replay, collector.env.spaces)
-        learning = Learning(
-            algorithm, screened, config.random_steps, preflight.check_parts, config.may_roam
-        )
-        trainer = Trainer(config, learning, collector, evaluator, folder, callback)
+        learning = learning_of(config, algorithm, collector, preflight)
+        trainer = new_trainer(config, learning, collector, evaluator, folder)
         trainer.checkpoints.read_back(InputError)
         if stored and begun:
             trainer.step = trainer.checkpoints.load(stored)
             del stored  # It is a second copy of the buffers.
-            refuse_changed_env(config, collector, begun.logged_steps)
+            if isinstance(collector, Collector):
+                refuse_changed_env(config, collector, begun.logged_steps)
+        elif config.init:
+            carry_over(config, algorithm)
         if not has_begun:
             stack.enter_context(folder.claimed())
             if folder.config.exists():
@@ -71,11 +90,14 @@ def train(
             _record_settings(config, folder, runtime, about_log)
         log.info("Run folder: %s\nRuntime: %s", folder.path, runtime)
         if logged:
-            log.info("Log: %s. Steps of random actions: %d.", logged, config.random_steps)
+            log.info("Log: %s.", logged)
+        if (logged or config.env.single) and not config.is_offline:
+            actor = "the carried policy" if config.init else "random actions"
+            actor = "the baseline, with a dither" if config.env.baseline else actor
+            log.info("Steps of %s: %d.", actor, config.random_steps)
         if config.steps <= config.random_steps:
             log.info("Nothing is learned until steps exceeds warmup=%d.", config.random_steps)
-        trainer.run()
-    return folder.path
+        yield trainer
 
 
 def _evaluator(config: RunConfig, runtime: Runtime) -> Evaluator:
@@ -99,6 +121,7 @@ def _record_settings(
         "origins": origins(folder, runtime),
         "learning_settings": identity(settings),
         "log": about_log,
+        "head_start": config.head_start,
     }
     try:
         storage.write(folder.config, record)

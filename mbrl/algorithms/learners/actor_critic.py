@@ -6,6 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
+from mbrl.algorithms.learners.anchor import Anchor
 from mbrl.algorithms.task import Task
 from mbrl.core.batch import Metrics, Transitions
 from mbrl.core.clock import Clock
@@ -32,6 +33,7 @@ REVIEW_EVERY = 100  # real steps
 COMPARE_EVERY = 1000  # real steps, all of which the comparison covers
 RECENT_STEPS, PRIZE_STEPS = 300, 10_000
 HOTTEST = 0.2  # times the size of a recent reward
+ANCHORED_HASTE = 10  # of the temperature, which has few updates in which to find its level
 DIVERGED = 10  # times the largest value that the rewards could add up to
 
 
@@ -58,6 +60,7 @@ class ActorCriticConfig(UpdateConfig):
     value_gain: Positive = setting(1.0, "multiplies the critics' output")
     actor_lr_decay: Count | None = setting(None, "updates in which the actor's rate halves")
     actor_gradient_limit: float | None = setting(2.0, "clip at this times the usual norm", gt=1)
+    anchor: Positive = setting(0.5, "nats an action by which it may leave a log's behaviour")
 
     def target_span(self, step: int) -> float:
         """The mean number of steps in a critic's target, of which one has an entropy bonus."""
@@ -89,23 +92,45 @@ class ActorCritic(nn.Module):
             decay_steps=config.actor_lr_decay,
             spike_limit=config.actor_gradient_limit,
         )
+        lr = config.actor_lr * (ANCHORED_HASTE if task.config.anchored_steps else 1)
         self.temperature_optimiser = Adam(
-            [self.log_temperature], config.actor_lr, decay_steps=config.actor_lr_decay
+            [self.log_temperature], lr, decay_steps=config.actor_lr_decay
         )
         self.bookmark, self.updates = Bookmark(), Counter()
+        steps, self.is_carried = task.config.anchored_steps, task.config.init is not None
+        self.anchor = Anchor(self.policy, config.anchor, steps) if steps else None
 
     def watch(self, real: Replay, clock: Clock) -> Metrics:
         if clock.every(REVIEW_EVERY):
-            self._review(self.sizes.unpack(self.bookmark.unread(real)))
+            if len(new := self.bookmark.unread(real)):
+                self._review(self.sizes.unpack(new))
+            if self.anchor:
+                self.anchor.follow(clock.step)
             self._follow_small_rewards(self.sizes.unpack(real.newest(PRIZE_STEPS)))
+        if clock.is_first and self.anchor:
+            self.anchor.clone(self.policy, real, start_there=not self.is_carried)
         if clock.is_first or not clock.every(COMPARE_EVERY):
             return {}
         value, earned = self.values_and_returns(self.sizes.unpack(real.consecutive(COMPARE_EVERY)))
         return {"agent/real_q": value.mean(), "agent/real_return": earned.mean()}
 
+    def sample(self, state: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """Actions [B, A], and what the temperature weighs [B]: with no anchor, the log-density."""
+        mean, std = self.policy.moments(self.policy.net, state)
+        action, log_density = self.policy.squashed(state, mean, std, noise)
+        if self.anchor is None:
+            return action, log_density
+        excess = self.anchor.excess(self.policy, state, mean, std)
+        return action, log_density.lerp(excess, self.anchor.weight)
+
+    @property
+    def freedom(self) -> Tensor | float:
+        """The share of the entropy bonus that no anchor has replaced."""
+        return 1.0 if self.anchor is None else 1 - self.anchor.weight
+
     def values(self, critic: BatchedMLP, state: Tensor, action: Tensor) -> Tensor:
         """Each critic's value [M, B]."""
-        inputs = torch.cat([self.policy.scale(state), action], -1)
+        inputs = torch.cat([self.policy.scale(state), self.policy.share(state, action)], -1)
         return self.config.value_gain * critic.forward(inputs.expand(CRITICS, -1, -1))[..., 0]
 
     def value(self, state: Tensor) -> Tensor:
@@ -129,7 +154,7 @@ class ActorCritic(nn.Module):
 
     @torch.no_grad()
     def soft_target(self, batch: Transitions, noise: Tensor) -> Tensor:
-        next_action, log_density = self.policy.sample(batch.next_state, noise)
+        next_action, log_density = self.sample(batch.next_state, noise)
         soft = self.target_value(batch.next_state, next_action) - self.temperature * log_density
         reward = batch.reward / self.rewards.unit
         return td_target(reward, batch.continuation, soft, self.config.discount)
@@ -159,7 +184,8 @@ class ActorCritic(nn.Module):
         temperature, entropy = self.temperature, -log_density.detach().mean()
         loss = ((temperature * log_density - value) * self.rewards.weights(value).sqrt()).mean()
         norm = self.actor_optimiser.minimise(loss)
-        self.temperature_optimiser.minimise(self.log_temperature * (entropy - self.target_entropy))
+        surplus = entropy - self.freedom * self.target_entropy
+        self.temperature_optimiser.minimise(self.log_temperature * surplus)
         self.policy.update_average(self.config.average_rate)
         return {
             "agent/actor_loss": loss.detach(),
@@ -182,7 +208,8 @@ class ActorCritic(nn.Module):
         )
         possible = float(largest_step) / (1 - config.discount)
         value = float(self.rewards.unit * self.values(self.critic, new.state, new.action).mean())
-        if abs(value) > DIVERGED * possible:
+        # A constraint's penalties have no such bound.
+        if (value if self.sizes.extras else abs(value)) > DIVERGED * possible:
             raise RunError(
                 f"the critic has diverged: it predicts {value:.3g}, and the rewards seen allow "
                 f"{possible:.3g} at most; lower algo.critic_lr or algo.updates_per_step"
@@ -202,7 +229,7 @@ class ActorCritic(nn.Module):
         if self.config.scale_rewards:
             # Keeping the values, as `_convert` does, would keep their errors too.
             self.log_temperature.sub_(math.log(self.rewards.shrink_towards(float(size))))
-        self.log_temperature.clamp_(max=(HOTTEST * size / self.rewards.unit).log())
+        self.log_temperature.clamp_(max=(HOTTEST * size / self.rewards.unit / self.freedom).log())
 
     def _convert(self, factor: float) -> None:
         """To a new unit of reward, keeping the values (PopArt, van Hasselt et al. 2016).
@@ -218,7 +245,7 @@ class ActorCritic(nn.Module):
         """Q [T] on consecutive real rows, and the discounted soft return [T] that followed."""
         discount = self.config.discount
         noise = self.policy.draw_noise(len(recent.state))
-        next_action, log_density = self.policy.sample(recent.next_state, noise)
+        next_action, log_density = self.sample(recent.next_state, noise)
         step = self.updates.count // self.config.updates_per_step
         weight = self.temperature / self.config.target_span(step)
         bonus = -weight * log_density * recent.continuation

@@ -56,7 +56,7 @@ class ModelGradientLearner(ActorCritic):
         weight, alive = rewards + 1, rewards == 0
         for policy_noise, step_noise in zip(action_noise, model_noise, strict=True):
             next_state, reward, ended = self.world.step(state, action, step_noise)
-            next_action, log_density = self.policy.sample(next_state, policy_noise)
+            next_action, log_density = self.sample(next_state, policy_noise)
             last_reward = torch.where(alive, reward / self.rewards.unit, last_reward)
             alive = alive & ~ended
             soft_reward = last_reward - self.config.discount * self.temperature * log_density
@@ -88,7 +88,7 @@ class ModelGradientLearner(ActorCritic):
         self, start: Tensor, action_noise: Tensor, model_noise: list[WorldNoise]
     ) -> tuple[Metrics, Tensor, Tensor]:
         """Also returns the first actions [B, A], and the critics' target [B] for them."""
-        first_action, log_density = self.policy.sample(start, action_noise[0])
+        first_action, log_density = self.sample(start, action_noise[0])
         end = self.unroll(start, first_action, action_noise[1:], model_noise)
         target = self.critic_target(end)
         metrics = self.step_actor(self.actor_objective(end), log_density)

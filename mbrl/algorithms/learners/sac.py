@@ -47,7 +47,7 @@ class SACLearner(ActorCritic):
 
     def _update_actor(self, rows: Tensor, noise: Tensor) -> Metrics:
         state = self.sizes.unpack(rows).state
-        action, log_density = self.policy.sample(state, noise)
+        action, log_density = self.sample(state, noise)
         return self.step_actor(self.actor_value(state, action), log_density)
 
 

@@ -45,7 +45,7 @@ class ModelDiagnosis:
         self, snapshot: Snapshot, real: Transitions, shifted: Sequence[Transitions]
     ) -> None:
         assert snapshot.algorithm.world
-        model, ends = snapshot.algorithm.world
+        model, ends, _ = snapshot.algorithm.world
         seen = snapshot.seen
         both = snapshot.spaces.sizes.unpack(torch.cat([real.pack(), seen.pack()]))
         self.ruler = ruler = Ruler.of(both, snapshot.spaces.window.observations)

@@ -2,6 +2,9 @@
 
 After a header, each step has two records of one size: one before its action is sent, and one
 with its outcome. A record holds numbers alone, and a checksum that tells if it was torn.
+
+If another process writes the checkpoints, the journal is never emptied in place. Its file is
+renamed once a checkpoint covers the one that was renamed before.
 """
 
 import os
@@ -10,6 +13,7 @@ import threading
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import torch
@@ -37,10 +41,10 @@ class Journal:
 
     def __init__(self, path: Path, width: int, step: int) -> None:
         """It replaces the file, so a checkpoint must hold everything up to `step`."""
-        self.step = step
-        with storage.replacing(path) as file:
-            file.write(HEADER.pack(MAGIC, VERSIONS["journal"], width))
-        self._file, self._closed = path.open("ab"), threading.Event()
+        self.path, self.width = path, width
+        self.step = self.saved_step = self._renamed_at = step
+        self._file, self._closed = self._new_file(), threading.Event()
+        _earlier(path).unlink(missing_ok=True)
         self._thread = ThreadPoolExecutor(1)
         self._syncing = self._thread.submit(self._keep_synced)
 
@@ -64,20 +68,42 @@ class Journal:
 
     def _append(self, step: int, is_finished: bool, row: Tensor) -> None:
         record = RECORD.pack(step, is_finished) + row.numpy().astype("<f4").tobytes()
-        self._file.write(record + _checksum(record))
-        self._file.flush()
+        (file := self._file).write(record + _checksum(record))
+        file.flush()
+
+    def _new_file(self) -> BinaryIO:
+        with storage.replacing(self.path) as file:
+            file.write(HEADER.pack(MAGIC, VERSIONS["journal"], self.width))
+        return self.path.open("ab")
 
     def _keep_synced(self) -> None:
         while not self._closed.wait(SECONDS_BETWEEN_SYNCS):
             os.fsync(self._file.fileno())
+            if self.saved_step > self._renamed_at:
+                self.path.replace(_earlier(self.path))
+                earlier, self._file = self._file, self._new_file()
+                self._renamed_at = self.step + 1
+                self._closed.wait(SECONDS_BETWEEN_SYNCS)  # A record may be on its way there.
+                with earlier:
+                    os.fsync(earlier.fileno())
         os.fsync(self._file.fileno())
 
 
 def read(path: Path) -> Steps:
     """Read it before the checkpoint, into which a live run moves its steps."""
-    if not path.is_file():
+    latest = _read_file(path)
+    return _read_file(_earlier(path)) | latest
+
+
+def _earlier(path: Path) -> Path:
+    return path.with_stem(f"{path.stem}-earlier")
+
+
+def _read_file(path: Path) -> Steps:
+    try:
+        contents = path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
         return {}
-    contents = path.read_bytes()
     if len(contents) < HEADER.size or not contents.startswith(MAGIC):
         raise InputError(f"{path} is damaged; delete it to go on without the steps that it held")
     _, version, width = HEADER.unpack_from(contents)

@@ -10,16 +10,20 @@ from typing import Any
 from mbrl.core.dotted import Tree, flatten
 from mbrl.errors import InputError
 
-VERSIONS = {"run": 4, "results": 1, "transitions": 1, "journal": 1}
+VERSIONS = {"run": 5, "results": 1, "transitions": 1, "journal": 1}
 SWITCHES = ("horizon", "bonus", "noise")
 LEARNING_KEYS = {"env", "algo", "model", "search", *SWITCHES, "warmup", "replay_capacity", "roam"}
+LEARNING_KEYS |= {"init", "pretrain"}
 SOFT_LEARNERS = ("sac", "mbpo", "dhmbpo")
 # By section and its kinds (or any): settings that came later, with what held before they did.
 IMPLIED: list[tuple[str, tuple[str, ...], dict[str, Any]]] = [
     ("", (), dict.fromkeys(SWITCHES)),
     ("", (), {"roam": True}),  # A run that has begun without it never starts to.
     ("env", (), {"reward": None, "log": None, "single": False, "history": 0, "task": None}),
-    ("env", (), {"exogenous": []}),
+    ("", (), {"init": None, "pretrain": None}),
+    ("env", (), {"exogenous": [], "labels": [], "baseline": None, "dither": None, "cost": None}),
+    ("env", (), {"cost_limit": None, "max_action_change": None, "integral_action": False}),
+    ("algo", SOFT_LEARNERS, {"anchor": 0.5}),
     ("algo", SOFT_LEARNERS, {"scale_rewards": False, "value_gain": 1.0}),
     ("algo", SOFT_LEARNERS, {"actor_lr_decay": None, "actor_gradient_limit": None}),
     ("algo", ("mbpo",), {"target_steps": 1, "pair_weight": 0.0}),
@@ -157,4 +161,16 @@ def _split_optimiser(part: Tree, learner: str) -> None:
             part[f"{own}.{name}.0"] = part.pop(f"{actor}.{name}.{count - 1}")
 
 
-CHAIN: list[Callable[[Tree], None]] = [_add_origins, _name_parts, _extend_learners]
+def _prepare_for_live_systems(contents: Tree) -> None:
+    """Version 5: costs, moves and labels, which default to none, and learning on a log first."""
+    if contents.get("settings", {}).get("env", {}).get("log"):
+        contents["head_start"] = 0
+    if "acting" in contents:
+        contents["acting"]["episode_cost"] = 0.0
+    if "policy" in contents:
+        contents["ranges"] = None
+
+
+CHAIN: list[Callable[[Tree], None]] = [
+    *(_add_origins, _name_parts, _extend_learners, _prepare_for_live_systems)
+]

@@ -1,22 +1,20 @@
 """A Gymnasium env with flat float32 states, actions in [-1, 1] and checked outputs."""
 
-import math
 import warnings
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakValueDictionary
 
 import gymnasium as gym
 import mujoco
 import numpy as np
-import torch
 
 from mbrl.core.user_code import blamed
 from mbrl.errors import InputError, RunError
 from mbrl.experience.envs import making, origin, wrappers
 from mbrl.experience.envs.config import EnvConfig
+from mbrl.experience.envs.interface import BadReading, Interface, Outcome
 from mbrl.experience.envs.layout import declared_bounds
 from mbrl.experience.envs.spaces import Array, Spaces
 
@@ -26,20 +24,10 @@ COMPARED_RESETS = 3
 _in_use: WeakValueDictionary[int, "Env"] = WeakValueDictionary()
 
 
-class BadReading(RunError):
-    """The env returned a non-finite observation or reward."""
-
-
-class Outcome(NamedTuple):
-    state: Array
-    reward: float
-    terminated: bool
-    truncated: bool
-
-
-class Env:
+class Env(Interface):
     is_success: Any = None
     """What the last step's `info` said, if anything."""
+    reports_actions = False
 
     def __init__(self, config: EnvConfig) -> None:
         # MuJoCo's own handler writes MUJOCO_LOG.TXT into the working directory.
@@ -48,12 +36,12 @@ class Env:
         self.gym_env = making.make_env(config)
         if _in_use.setdefault(id(self.gym_env.unwrapped), self) is not self:
             raise InputError(f"env.id={config.id} gives the same env each time, and not a new one")
-        self._unused_reset: dict[int, Array] = {}
+        self._unused_reset: dict[int, Any] = {}
         self._first_steps: list[Array] | None = None
         try:
             making.refuse_foreign_spaces(self.gym_env)
             wrappers.refuse_unfit_wrappers(self.gym_env)
-            self.spaces = replace(Spaces.of(self.gym_env), history=config.history)
+            self.spaces = config.shaped(Spaces.of(self.gym_env))
             if config.spaces is not None:
                 self.adopt(config.spaces)
             elif not config.single and wrappers.may_keep_statistics(self.gym_env):
@@ -74,9 +62,7 @@ class Env:
 
     def adopt(self, saved: Spaces) -> None:
         """Measure observations as a saved run did."""
-        if not self.spaces.matches(saved):
-            raise InputError(f"{self.config.id} has {self.spaces}, and the policy has {saved}")
-        self.spaces = saved
+        self.spaces = self.spaces.as_in(saved, self.config.id)
 
     def centre(self, seed: int, logged: Array | None = None) -> None:
         """Measure observations from the first of those `logged`, or else of episode `seed`."""
@@ -84,9 +70,9 @@ class Env:
             return  # Its observations suit float32, and papers' settings count on them as they are.
         if logged is None:
             more = range(1, 1 if self.config.single else COMPARED_RESETS)
-            others = [self._reset((seed + offset) % 2**32) for offset in more]
+            others = [self.flatten(self._reset((seed + offset) % 2**32)) for offset in more]
             self._unused_reset[seed], self._first_steps = self._reset(seed), []
-            logged = np.stack([self._unused_reset[seed], *others])
+            logged = np.stack([self.flatten(self._unused_reset[seed]), *others])
         bounds = self.observation_bounds
         first = origin.sound_origin(np.atleast_2d(logged), bounds)
         self.spaces = self.spaces.centred_on(first, bounds)
@@ -94,34 +80,23 @@ class Env:
     def reset(self, seed: int) -> Array:
         # A real system is not reset twice for one episode.
         unused, self._unused_reset, self.is_success = self._unused_reset, {}, None
-        state = self._state(unused[seed] if seed in unused else self._reset(seed))
-        if self.spaces.history:
-            self._windowed = self.spaces.window.first(torch.from_numpy(state))
-            return self._windowed.numpy()
-        return state
+        return self.begin(unused[seed] if seed in unused else self._reset(seed))
 
     def step(self, action: Array) -> Outcome:
-        if not np.isfinite(action).all():
-            raise RunError("the policy chose a non-finite action")
-        env_action = self.spaces.to_env_action(action)
+        env_action = self.command(action)
         with blamed("the env", RunError), making.telling_the_old_api():
-            observation, given_reward, terminated, truncated, info = self.gym_env.step(env_action)
-            self.is_success = info.get("is_success") if isinstance(info, Mapping) else None
+            observation, reward, terminated, truncated, info = self.gym_env.step(env_action)
+            info = info if isinstance(info, Mapping) else {}
+            self.is_success, applied = info.get("is_success"), info.get("applied_action")
+            self.reports_actions |= applied is not None
             ends = bool(terminated), bool(truncated)
-            reward = np.asarray(given_reward, dtype=np.float64).item()
-            if not math.isfinite(reward):
-                raise BadReading(f"the env returned a non-finite reward: {reward}")
-            state = self._state(flat := self._flat(observation))
+            outcome = self.outcome(observation, reward, ends, applied, info.get("cost"))
         if self._first_steps is not None:
-            self._first_steps.append(flat)
+            self._first_steps.append(self.flat)
             if len(self._first_steps) == origin.WATCHED_STEPS:
                 origin.report_lost_changes(self.spaces, self._first_steps)
                 self._first_steps = None
-        if self.spaces.history:
-            step = torch.tensor(action, dtype=torch.float32), torch.from_numpy(state)
-            self._windowed = self.spaces.window.shifted(self._windowed, *step)
-            state = self._windowed.numpy()
-        return Outcome(state, reward, *ends)
+        return outcome
 
     def close(self) -> None:
         _in_use.pop(id(self.gym_env.unwrapped), None)
@@ -140,30 +115,9 @@ class Env:
             with closing(other), blamed("the env", RunError), making.telling_the_old_api():
                 wrappers.probe_for_statistics(other)
 
-    def _reset(self, seed: int) -> Array:
+    def _reset(self, seed: int) -> Any:
         with blamed("the env", RunError), making.telling_the_old_api():
-            return self._flat(making.first_observation(self.gym_env.reset(seed=seed)))
-
-    def _flat(self, observation: Any) -> Array:
-        try:
-            flat = self.spaces.flatten(observation)
-        except (TypeError, ValueError) as error:
-            raise RunError(f"the env returned {error}") from error
-        if flat.ndim > 1:
-            raise RunError(f"the env returned a batch of observations, of shape {flat.shape}")
-        return flat
-
-    def _state(self, flat: Array) -> Array:
-        return self._finite(self.spaces.to_state(flat))
-
-    def _finite(self, values: Array) -> Array:
-        if not (finite := np.isfinite(values)).all():
-            index = finite.argmin()
-            raise BadReading(
-                "the env returned a non-finite observation: "
-                f"element {self.spaces.observation_names[index]} is {values[index]}"
-            )
-        return values
+            return making.first_observation(self.gym_env.reset(seed=seed))
 
 
 def _forward_mujoco_warning(message: str) -> None:

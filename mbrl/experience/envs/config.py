@@ -1,16 +1,21 @@
 """The settings that describe a task."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 from pydantic import PrivateAttr, field_validator, model_validator
 from pydantic_core import to_json
 
-from mbrl.core.files.names import column_names
-from mbrl.core.settings import Settings, setting
+from mbrl.core.files.names import column_names, element_keys
+from mbrl.core.settings import Fraction, NonNegative, Positive, Settings, setting
 from mbrl.core.user_code import Name
 from mbrl.errors import InputError
 from mbrl.experience.envs.rules import RULES
 from mbrl.experience.envs.spaces import Spaces
+
+LOG, OWN_LOOP = "log", "controller"
+"""The ids of runs that have no env."""
 
 
 class EnvConfig(Settings):
@@ -24,6 +29,13 @@ class EnvConfig(Settings):
     single: bool = setting(False, "a real system: one instance, and no evaluation")
     history: int = setting(0, "earlier steps that the agent's state holds", ge=0, le=100)
     exogenous: list[int | str] = setting([], "observations that no action moves")
+    labels: list[str] = setting([], "each observation's name and unit, such as T [K]")
+    baseline: Name | None = setting(None, "module:name of the controller that is in use today")
+    dither: Fraction | None = setting(None, "its noise, in half ranges; by default it follows it")
+    cost: Name | None = setting(None, "module:function, in place of info['cost']")
+    cost_limit: NonNegative | None = setting(None, "on the sum of an episode's costs")
+    max_action_change: Positive | list[Positive] | None = setting(None, "the most in one step")
+    integral_action: bool = setting(False, "a constant disturbance leaves no offset")
     _spaces: Spaces | None = PrivateAttr(None)
 
     @field_validator("termination")
@@ -49,10 +61,30 @@ class EnvConfig(Settings):
     def arguments(self) -> dict[str, Any]:
         return self.kwargs | ({"task": self.task} if self.task else {})
 
-    def exogenous_among(self, names: list[str]) -> list[int]:
+    def shaped(self, spaces: Spaces) -> Spaces:
+        """An env's spaces with what these settings add. Moves need a history."""
+        window, given = spaces.window, self.max_action_change or []
+        limits = given if isinstance(given, list) else [given] * window.actions
+        for key, length, count in [
+            ("max_action_change", len(limits), window.actions),
+            ("labels", len(self.labels), window.observations),
+        ]:
+            if length not in (0, count):
+                raise InputError(f"env.{key} should have {count} entries, and has {length}")
+        return replace(
+            spaces,
+            history=max(self.history, 1 if limits or self.integral_action else 0),
+            max_action_change=tuple(limits),
+            has_integral_action=self.integral_action,
+            has_cost=self.cost is not None or self.cost_limit is not None,
+            labels=tuple(self.labels) or spaces.labels,
+        )
+
+    def exogenous_among(self, names: list[str], labels: Sequence[str] = ()) -> list[int]:
         """Their places. Each is given by its place from 0, or by its name in any letter case."""
         places = {str(place): place for place in range(len(names))}
-        places |= {name: place for place, name in enumerate(column_names(names))}
+        for listed in (element_keys(labels), column_names(labels), column_names(names)):
+            places |= {name: place for place, name in enumerate(listed)}
         wanted = column_names(map(str, self.exogenous))
         if unknown := [name for name in wanted if name not in places]:
             raise InputError(

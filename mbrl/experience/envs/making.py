@@ -14,7 +14,7 @@ import mbrl.envs  # noqa: F401  It registers our own envs.
 from mbrl.core.redaction import redacted_text
 from mbrl.core.user_code import Untrusted, describe, resolve
 from mbrl.errors import InputError
-from mbrl.experience.envs.config import EnvConfig
+from mbrl.experience.envs.config import LOG, OWN_LOOP, EnvConfig
 
 PORTING = (
     "an env for the old `gym` package needs porting to Gymnasium, where reset(seed=, options=) "
@@ -25,6 +25,9 @@ OLD_API_ERRORS = ("values to unpack", "keyword argument 'seed'", "keyword argume
 
 
 def make_env(config: EnvConfig) -> gym.Env[Any, Any]:
+    if config.id in (LOG, OWN_LOOP):
+        source = "a log" if config.id == LOG else "an mbrl.Controller"
+        raise InputError(f"the run learns from {source}, and has no env; name one with --env-id")
     if config.is_function and isinstance(config.id, Untrusted):
         raise InputError(
             f"the run's env came from the Python function {config.id}; pass --trust-code, or "

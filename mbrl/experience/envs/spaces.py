@@ -5,7 +5,7 @@ earlier steps follow, as `core/window.py` lays them out.
 """
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -17,12 +17,15 @@ from numpy.typing import NDArray
 
 from mbrl.core.batch import Sizes
 from mbrl.core.files.archives import read
+from mbrl.core.files.names import element_keys
+from mbrl.core.moves import Moves
 from mbrl.core.window import Window
 from mbrl.errors import InputError
 from mbrl.experience.envs.layout import Layout, array_shapes, element_names, flatten, layout_of
 
 Array = NDArray[Any]
 MOST_DIMENSIONS = 10_000
+ACTION_SLACK = 0.01  # of the reach of an action, for the rounding in a logger
 # Some envs write "no bound" as the largest float32.
 LARGEST_BOUND = 1e30
 # The changes in a smaller quantity would pass for rounding noise, so it gets a unit of its own.
@@ -43,6 +46,12 @@ class Spaces:
     origin: Array = field(default_factory=lambda: np.zeros(1), repr=False)
     unit: Array = field(default_factory=lambda: np.ones(1), repr=False)
     history: int = 0
+    max_action_change: tuple[float, ...] = field(default=(), repr=False)  # in the env's units
+    has_integral_action: bool = field(default=False, repr=False)
+    has_cost: bool = field(default=False, repr=False)
+    labels: tuple[str, ...] = field(default=(), repr=False)  # of the observations, such as "T [K]"
+    is_from_log: bool = field(default=False, repr=False)
+    """A log has flat observations, and may have used a part of each action's range."""
 
     @classmethod
     def of(cls, env: gym.Env[Any, Any]) -> Self:
@@ -84,11 +93,50 @@ class Spaces:
 
     @cached_property
     def window(self) -> Window:
-        return Window(math.prod(self.observation_shape), self.action_low.size, self.history)
+        observations, moves = math.prod(self.observation_shape), None
+        if self.max_action_change or self.has_integral_action:
+            moves = Moves(observations, self.history, self._reach(), self.has_integral_action)
+        return Window(observations, self.action_low.size, self.history, moves)
 
-    @property
+    @cached_property
     def sizes(self) -> Sizes:
-        return self.window.sizes
+        return replace(self.window.sizes, extras=("cost",) * self.has_cost)
+
+    def _reach(self) -> tuple[float, ...]:
+        """Less what rounding, here and in the env's type, could add to a move."""
+        largest = np.maximum(abs(self.action_low), abs(self.action_high)).ravel()
+        half_range = self._centre_and_reach[1].ravel().astype(np.float64)
+        limit = np.array(self.max_action_change or np.inf) - 4 * np.spacing(largest)
+        reach = limit / np.maximum(half_range, 1e-300) - 4 * np.finfo(np.float32).eps
+        return tuple(reach.clip(1e-9, 2).tolist())
+
+    def as_in(self, saved: Self, name: str) -> Self:
+        """These spaces, of the env `name`, as a saved policy measures them."""
+        if saved.is_from_log and saved.window.observations == self.window.observations:
+            saved = self._with_logged_bounds(saved, name)
+            is_fit = saved.history == self.history and saved.window.actions == self.window.actions
+        else:
+            is_fit = self.matches(saved)
+        if not is_fit:
+            raise InputError(f"{name} has {self}, and the policy has {saved}")
+        return saved
+
+    def _with_logged_bounds(self, saved: Self, name: str) -> Self:
+        ours, theirs = map(element_keys, (self.observation_names, saved.labels))
+        if isinstance(self.layout, dict) and set(ours) == set(theirs) and ours != theirs:
+            raise InputError(
+                f"the policy's log had its columns in another order than {name}; read the log "
+                f"with the observations as {', '.join(self.observation_names)}"
+            )
+        if saved.action_low.size != (low := self.action_low).size:
+            return saved
+        bounds = np.stack([saved.action_low.ravel(), saved.action_high.ravel()])
+        if (abs(self.from_env_action(bounds)) > 1 + ACTION_SLACK).any():
+            raise InputError(
+                f"the policy acts from {bounds[0]} to {bounds[1]}, beyond the bounds of {name}"
+            )
+        low, high = bounds.reshape(2, *low.shape).astype(low.dtype).clip(low, self.action_high)
+        return replace(saved, layout=self.layout, action_low=low, action_high=high)
 
     def matches(self, other: Self) -> bool:
         return (
@@ -148,14 +196,13 @@ class Spaces:
         return (self.action_high + self.action_low) / 2, (self.action_high - self.action_low) / 2
 
     def export(self) -> dict[str, Any]:
-        arrays = ("action_low", "action_high", "origin", "unit")
-        plain = {"layout": self.layout, "history": self.history}
-        return plain | {key: torch.tensor(getattr(self, key)) for key in arrays}
+        values = {key.name: getattr(self, key.name) for key in fields(self)}
+        return {k: torch.tensor(v) if isinstance(v, np.ndarray) else v for k, v in values.items()}
 
     @classmethod
     def from_export(cls, exported: dict[str, Any]) -> Self:
-        arrays = {key: value.numpy() for key, value in exported.items() if torch.is_tensor(value)}
-        return cls(exported["layout"], **arrays, history=exported["history"])
+        arrays: dict[str, Any] = {k: v.numpy() for k, v in exported.items() if torch.is_tensor(v)}
+        return cls(**exported | arrays)
 
     @classmethod
     def stored_in(cls, *archives: Path) -> Self | None:

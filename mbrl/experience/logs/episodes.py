@@ -37,10 +37,13 @@ class Rows:
         self.notes: list[str] = []
         self.period: float | None = None
 
-    def to_log(self, *, may_hold_resets: bool = True) -> Log:
-        """A source that stores each episode apart holds no resets, nor do our own files."""
+    def check_version(self) -> None:
         versions = self.values.get("format_version", ())
         check_version(self.source, "transitions", np.fmax.reduce(versions, None, initial=1))
+
+    def to_log(self, *, may_hold_resets: bool = True) -> Log:
+        """A source that stores each episode apart holds no resets, nor do our own files."""
+        self.check_version()
         may_hold_resets &= "format_version" not in self.values
         for role in ("observation", "next_observation", "episode"):
             self._require(role, self.everywhere)

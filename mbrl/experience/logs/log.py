@@ -3,26 +3,24 @@
 import csv
 import hashlib
 import io
-import re
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
+import gymnasium as gym
 import numpy as np
 import torch
 from torch import Tensor
 
-from mbrl.core.batch import Transitions
+from mbrl.core.batch import UNKNOWN_COST, Transitions
 from mbrl.core.files import storage
 from mbrl.core.files.migrations import VERSIONS
-from mbrl.core.files.names import column_names
+from mbrl.core.files.names import element_keys
 from mbrl.errors import InputError
-from mbrl.experience.envs.spaces import SMALLEST_PLAIN_SIZE, Array, Spaces
+from mbrl.experience.envs.spaces import ACTION_SLACK, SMALLEST_PLAIN_SIZE, Array, Spaces
 
 FORMAT_VERSION = VERSIONS["transitions"]
-ACTION_SLACK = 0.01  # of the reach of an action, for the rounding in a logger
 ROWS_AT_ONCE = 10_000
 ELEMENT_NAMES = "element_names"  # of the observations in an NPZ file
 
@@ -93,9 +91,21 @@ class Log:
         is_plain = np.quantile(abs(self.observations), 0.9, axis=0) >= SMALLEST_PLAIN_SIZE
         return np.where(is_plain & (abs(median) < SMALLEST_PLAIN_SIZE), 0, median)
 
+    def spaces(self, actions: gym.spaces.Box | None = None) -> Spaces:
+        """Flat ones, in which actions range as they do here unless their space is given."""
+        if actions is None:
+            actions = gym.spaces.Box(self.actions.min(0), self.actions.max(0), dtype=np.float64)
+        spaces = Spaces.between(gym.spaces.Box(-1, 1, self.observations.shape[1:]), actions)
+        bounds: dict[str, Any] = {
+            "action_low": actions.low.ravel(),
+            "action_high": actions.high.ravel(),
+        }
+        flat = replace(spaces, **bounds, labels=tuple(self.labels.observations), is_from_log=True)
+        return flat.centred_on(self.usual_observation(), self.observations)
+
     def is_named_for(self, spaces: Spaces) -> bool:
         """Whether our columns have the keys of the env's Dict, so that their order is certain."""
-        ours, theirs = map(_keys, (self.labels.observations, spaces.observation_names))
+        ours, theirs = map(element_keys, (self.labels.observations, spaces.observation_names))
         is_distinct = len(set(ours)) == len(ours)
         return isinstance(spaces.layout, dict) and is_distinct and set(ours) == set(theirs)
 
@@ -107,7 +117,7 @@ class Log:
                 f"the log has {sizes[0]} observations and {sizes[1]} actions, "
                 f"and the env has {window.observations} and {window.actions}"
             )
-        ours, theirs = map(_keys, (self.labels.observations, spaces.observation_names))
+        ours, theirs = map(element_keys, (self.labels.observations, spaces.observation_names))
         if self.is_named_for(spaces):
             return [ours.index(key) for key in theirs]
         for name, key, our_key in zip(spaces.observation_names, theirs, ours, strict=True):
@@ -143,7 +153,8 @@ class Log:
         else:
             raise InputError("the log has no reward column; add one, or give env.reward")
         flags = (torch.tensor(array).float() for array in (self.terminated, self.truncated))
-        rows = Transitions.of(*step, rewards, *flags).pack()
+        extras = dict.fromkeys(spaces.sizes.extras, torch.full_like(rewards, UNKNOWN_COST))
+        rows = Transitions.of(*step, rewards, *flags, **extras).pack()
         if not (finite := rows.isfinite().all(1)).all():
             raise self.labels.problem(int(finite.int().argmin()), "a value is beyond float32")
         return rows
@@ -170,15 +181,6 @@ class Log:
             parts = (values[first : first + ROWS_AT_ONCE].tolist() for values in columns.values())
             writer.writerows(zip(*parts, strict=True))
         text.detach()
-
-
-def _keys(names: list[str]) -> list[str]:
-    """What `Temp [K]` and `temp` have in common, or `joints[1]` and `joints.1`."""
-    bare = (re.sub(r"(?<=.)[(\[]\d*[^\d)\]][^)\]]*[)\]]$", "", n) for n in column_names(names))
-    keys = ["_".join(re.findall(r"[^\W\d_]+|\d+", name)) or name for name in bare]
-    # A Box of shape (1,) has the one element `temp.0`.
-    sizes = Counter(re.sub(r"_\d+$", "", key) for key in keys)
-    return [key[:-2] if key.endswith("_0") and sizes[key[:-2]] == 1 else key for key in keys]
 
 
 def _spread(prefix: str, names: list[str] | range, array: Array) -> dict[str, Array]:

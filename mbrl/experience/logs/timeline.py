@@ -33,6 +33,7 @@ class _Timeline:
         self.rows, self.numbers, self.notes = rows, rows.labels.numbers, list[str]()
         self.name = " and ".join(rows.names["time"])
         self.values = {"episode": np.zeros((len(self.numbers), 1)), **rows.values}
+        rows.check_version()
         self.values.pop("format_version", None)
         is_timed = np.isfinite(self.time) & np.isfinite(self.episode)
         if is_timed.sum() < max(2, MOST_BAD * len(is_timed)):

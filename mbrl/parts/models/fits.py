@@ -14,6 +14,9 @@ from mbrl.core.settings import Count, Fraction, Frequency, Rate, Settings, setti
 if TYPE_CHECKING:
     from mbrl.parts.models.ensemble import Ensemble
 
+IDLE_STEPS = 100  # what a fit with no new data is worth, as on a log
+MOST_STEPS = 10_000  # A fit that has fallen behind a fast system must not fall further with each.
+
 
 class Fit(Settings):
     kind: str = setting(..., "continual, early_stopping, multi_step or free_run")
@@ -66,7 +69,7 @@ class ContinualFit(AveragedFit):
     batches_per_step: Frequency = setting(1.0, "gradient steps for each new real step")
 
     def _batches(self, new_rows: int) -> int:
-        return math.ceil(self.batches_per_step * new_rows)
+        return math.ceil(self.batches_per_step * min(new_rows or IDLE_STEPS, MOST_STEPS))
 
 
 class MultiStepFit(AveragedFit):

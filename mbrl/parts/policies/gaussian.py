@@ -24,6 +24,7 @@ class GaussianPolicy(PolicyNetwork):
 
     def __init__(self, config: ActorConfig, sizes: Sizes, runtime: Runtime) -> None:
         super().__init__(config, sizes, runtime)
+        self.moves = sizes.moves
         self.net = BatchedMLP(
             config, 1, sizes.state, 2 * self.actions, runtime.generator, runtime.matmul_dtype
         )
@@ -32,18 +33,35 @@ class GaussianPolicy(PolicyNetwork):
 
     def sample(self, state: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """Actions [B, A] and their log-densities [B]."""
-        mean, raw_std = self.net(self.scale(state)[None])[0].chunk(2, -1)
+        return self.squashed(state, *self.moments(self.net, state), noise)
+
+    def moments(self, net: BatchedMLP, state: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and the standard deviation [B, A], before the tanh."""
+        mean, raw_std = self._outputs(net, state).chunk(2, -1)
         if self.config.std == "exp":
-            std = raw_std.clamp(-20, 2).exp()
-        else:
-            std = nn.functional.softplus(raw_std) + 1e-4
-        return squashed_gaussian(mean, std, noise)
+            return mean, raw_std.clamp(-20, 2).exp()
+        return mean, nn.functional.softplus(raw_std) + 1e-4
+
+    def squashed(
+        self, state: Tensor, mean: Tensor, std: Tensor, noise: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        share, log_density = squashed_gaussian(mean, std, noise)
+        return self.moves.action(state, share) if self.moves else share, log_density
+
+    def share(self, state: Tensor, action: Tensor) -> Tensor:
+        """What the tanh gives for an action. A move that another has made may be far larger."""
+        return self.moves.share(state, action).clamp(-2, 2) if self.moves else action
 
     def action(self, state: Tensor, noise: Tensor) -> Tensor:
         return self.sample(state, noise)[0]
 
     def best_action(self, state: Tensor) -> Tensor:
-        return self.average.forward(self.scale(state)[None])[0, :, : self.actions].tanh()
+        share = self._outputs(self.average, state)[:, : self.actions].tanh()
+        return self.moves.action(state, share) if self.moves else share
+
+    def _outputs(self, net: BatchedMLP, state: Tensor) -> Tensor:
+        seen = self.moves.seen(state, self.scale.mean) if self.moves else state
+        return net.forward(self.scale(seen)[None])[0]
 
     def export(self) -> dict[str, Any]:
         delivered = {"scale": self.scale.state_dict(), "weights": self.average.state_dict()}

@@ -111,6 +111,8 @@ class Planner:
     ) -> tuple[Tensor, Tensor, Tensor]:
         """`weight` is the discount so far, and 0 once a particle has terminated."""
         for action, step_noise in zip(actions, noise, strict=True):
+            if self.sizes.moves:
+                action = self.sizes.moves.within_reach(state, action)
             state, reward, ended = self.world.step(state, action, step_noise)
             total = total + _weighted(weight, reward)
             weight = torch.where(ended, 0.0, self.config.discount * weight)

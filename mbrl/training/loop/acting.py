@@ -10,7 +10,7 @@ from mbrl.core.batch import Carry, Metrics
 from mbrl.core.files.journal import Journal
 from mbrl.core.protocols import Policy
 from mbrl.core.replay import Replay
-from mbrl.experience.envs.adapter import Outcome
+from mbrl.experience.envs.interface import Outcome
 from mbrl.experience.envs.spaces import Array
 
 
@@ -20,15 +20,17 @@ class Acting:
     carry: Carry
     journal: Journal | None = None
 
-    def __init__(self, replay: Replay, stream: int = 0) -> None:
+    def __init__(self, replay: Replay, stream: int = 0, *, on_policy: bool = False) -> None:
+        """An `on_policy` learner gets the actions that it chose, and any other those applied."""
         self.replay = replay
         self.stream = stream
+        self.on_policy = on_policy
         # Filled through NumPy views, which costs a tenth of packing tensors.
-        self._row = torch.zeros(1, replay.sizes.row)
-        step = replay.sizes.unpack(self._row)
+        self.row = torch.zeros(1, replay.sizes.row)
+        step = replay.sizes.unpack(self.row)
         step.stream.fill_(stream)
         self._state, self._action, *self._outcome = (f.numpy() for f in (*step, step.continuation))
-        self._extras = {name: field.numpy() for name, field in step.extras.items()}
+        self._cost = step.extras.get("cost", torch.zeros(1)).numpy()
         self.episode = -1
         self._begin_episode()
 
@@ -37,13 +39,17 @@ class Acting:
         self.journal = Journal(path, self.replay.sizes.row, step)
         return self.journal
 
-    def recover(self, journalled: list[Tensor | None]) -> None:
+    def recover(self, journalled: list[Tensor | None]) -> Metrics:
+        """It returns the last step's metrics."""
+        metrics: Metrics = {}
         for row in journalled:
             if row is None:
                 self.abandon_episode()
             else:
                 step = self.replay.sizes.unpack(row)
-                self._store(row, float(step.reward), bool(step.ended))
+                cost = float(step.extras.get("cost", 0))
+                metrics = self._store(row, float(step.reward), cost, bool(step.ended))
+        return metrics
 
     def act(self, policy: Policy, state: Array) -> Array:
         batch = torch.from_numpy(state.reshape(1, -1)).to(self.replay.rows.device)
@@ -51,17 +57,20 @@ class Acting:
         action: Array = actions.detach().cpu().numpy()[0]
         self._state[:], self._action[:] = state, action
         if self.journal:
-            self.journal.begin(self._row)
+            self.journal.begin(self.row)
         return action
 
-    def observe(self, outcome: Outcome, **extras: float) -> Metrics:
-        for field, value in zip(self._outcome, (*outcome, not outcome.terminated), strict=True):
+    def observe(self, outcome: Outcome) -> Metrics:
+        state, reward, terminated, truncated, applied, cost = outcome
+        values = state, reward, terminated, truncated, not terminated
+        for field, value in zip(self._outcome, values, strict=True):
             field[:] = value
-        for name, field in self._extras.items():
-            field[:] = extras[name]
+        if applied is not None and not self.on_policy:
+            self._action[:] = applied
+        self._cost[:] = cost
         if self.journal:
-            self.journal.finish(self._row)
-        return self._store(self._row, outcome.reward, outcome.terminated or outcome.truncated)
+            self.journal.finish(self.row)
+        return self._store(self.row, reward, cost, terminated or truncated)
 
     def abandon_episode(self) -> None:
         if self.episode_length:
@@ -69,27 +78,28 @@ class Acting:
         self._begin_episode()
 
     def state_dict(self) -> dict[str, Any]:
-        keys = ("episode", "episode_length", "episode_return", "carry")
+        keys = ("episode", "episode_length", "episode_return", "episode_cost", "carry")
         return {key: getattr(self, key) for key in keys}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.episode, self.episode_length = state["episode"], state["episode_length"]
-        self.episode_return = state["episode_return"]
+        self.episode_return, self.episode_cost = state["episode_return"], state["episode_cost"]
         self.carry = None if state["carry"] is None else state["carry"].to(self.replay.rows.device)
 
-    def _store(self, row: Tensor, reward: float, has_ended: bool) -> Metrics:
+    def _store(self, row: Tensor, reward: float, cost: float, has_ended: bool) -> Metrics:
         self.replay.add(row)
         self.episode_return += reward
+        self.episode_cost += cost
         self.episode_length += 1
-        if not has_ended:
-            return {}
-        metrics: Metrics = {
-            "train/return": self.episode_return,
-            "train/length": self.episode_length,
-        }
-        self._begin_episode()
+        has_cost = "cost" in self.replay.sizes.extras
+        metrics: Metrics = {"train/violations": float(cost > 0)} if has_cost else {}
+        if has_ended:
+            metrics |= {"train/return": self.episode_return, "train/length": self.episode_length}
+            metrics |= {"train/cost": self.episode_cost} if has_cost else {}
+            self._begin_episode()
         return metrics
 
     def _begin_episode(self) -> None:
         self.episode += 1
-        self.episode_length, self.episode_return, self.carry = 0, 0.0, None
+        self.episode_length, self.carry = 0, None
+        self.episode_return = self.episode_cost = 0.0

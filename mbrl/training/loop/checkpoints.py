@@ -54,6 +54,7 @@ class Checkpoints:
             "step": step,
             "learned_at": self.learning.learned_at,
             "is_roaming": self.learning.is_roaming,
+            "handover": self.learning.handover.state_dict() if self.learning.handover else {},
             "spaces": self.spaces.export(),
             "algorithm": _finite(algorithm),
             "replay": self.acting.replay.state_dict(),
@@ -72,7 +73,7 @@ class Checkpoints:
     def save_policy(self, step: int) -> None:
         policy = _finite(export_policy(self.learning.algorithm))
         contents = {"step": step, "spaces": self.spaces.export(), "policy": policy}
-        archives.write(self.folder.policy, contents)
+        archives.write(self.folder.policy, contents | {"ranges": self.learning.replay.ranges})
 
     def read_back(self, failure: type[InputError | RunError]) -> None:
         """torch saves any object, but reads few without running code. Buffers are always plain."""
@@ -99,12 +100,14 @@ class Checkpoints:
         self.learning.is_roaming = state["is_roaming"]
         try:
             # The warm-up learns nothing, so a part that failed its check can still be mended.
-            if self.learning.has_begun:
+            if self.learning.has_begun or self.learning.is_carried:
                 self.learning.algorithm.load_state_dict(state["algorithm"])
         except RuntimeError as error:
             raise InputError(
                 f"{self.folder.checkpoint} does not fit; have the spaces or the model changed?"
             ) from error
+        if self.learning.handover:
+            self.learning.handover.load_state_dict(state["handover"])
         self.acting.replay.load_state_dict(state["replay"])
         self.learning.replay.load_state_dict(state["screen"])
         self.acting.load_state_dict(state["acting"])

@@ -1,4 +1,4 @@
-"""Acts in an env that we step."""
+"""Where a run's steps come from: an env that we step, or nowhere."""
 
 import logging
 from collections import deque
@@ -10,6 +10,7 @@ from mbrl.core.batch import Metrics
 from mbrl.core.protocols import Policy
 from mbrl.errors import RunError
 from mbrl.experience.envs.adapter import BadReading, Env
+from mbrl.experience.envs.interface import Interface
 from mbrl.experience.envs.spaces import Array
 from mbrl.training.loop.acting import Acting
 from mbrl.training.loop.metrics import BAD_READINGS
@@ -20,14 +21,32 @@ log = logging.getLogger(__name__)
 TOO_MANY_BAD, LATEST_STEPS = 10, 100
 
 
-class Collector:
-    state: Array
+class Source:
+    """It gathers nothing, as for a run on a log alone."""
 
-    def __init__(self, env: Env, acting: Acting, seed: int) -> None:
+    keeps_journal = False
+
+    def __init__(self, env: Interface, acting: Acting) -> None:
         self.env = env
         self.acting = acting
         self.replay = acting.replay
-        self.seed = seed
+
+    def step_past_bad_readings(self, policy: Policy) -> Metrics:
+        return {}
+
+    def rejoin_episode(self) -> None:
+        """After a checkpoint is loaded."""
+        if self.acting.episode_length:
+            self.acting.abandon_episode()
+
+
+class Collector(Source):
+    env: Env
+    state: Array
+
+    def __init__(self, env: Env, acting: Acting, seed: int) -> None:
+        super().__init__(env, acting)
+        self.seed, self.keeps_journal = seed, env.config.single
         self._were_bad: deque[bool] = deque(maxlen=LATEST_STEPS)
 
     def step(self, policy: Policy) -> Metrics:
@@ -58,7 +77,6 @@ class Collector:
             return {BAD_READINGS: 1.0}
 
     def rejoin_episode(self) -> None:
-        """After a checkpoint is loaded."""
         with suppress(BadReading):
             if not self.acting.episode_length or self._repeat_episode():
                 return
@@ -86,7 +104,9 @@ class Collector:
         for state, action in zip(episode.state.numpy(), episode.action.numpy(), strict=True):
             if not np.array_equal(self.state, state):
                 return False
-            self.state, _, terminated, truncated = self.env.step(action)
+            if self.env.config.baseline:
+                self.env.advice()  # It may keep state.
+            self.state, _, terminated, truncated, *_ = self.env.step(action)
             if terminated or truncated:
                 return False
         return np.array_equal(self.state, episode.next_state[-1].numpy())

@@ -27,6 +27,7 @@ class _Episode:
     def __init__(self, env: Env, seed: int) -> None:
         self.env = env
         self.total, self.length, self.is_running, self.is_cut = 0.0, 0, True, False
+        self.cost = 0.0
         self.is_success: Any = None
         for bad_starts in count():
             try:
@@ -38,11 +39,11 @@ class _Episode:
 
     def step(self, action: Array) -> None:
         try:
-            self.state, reward, terminated, truncated = self.env.step(action)
+            self.state, reward, terminated, truncated, _, cost = self.env.step(action)
         except BadReading:
             self.is_running, self.is_cut = False, True
             return
-        self.total, self.length = self.total + reward, self.length + 1
+        self.total, self.length, self.cost = self.total + reward, self.length + 1, self.cost + cost
         self.is_running, self.is_success = not (terminated or truncated), self.env.is_success
 
 
@@ -73,6 +74,8 @@ class Evaluator:
             metrics["eval/success"] = float(
                 np.mean([bool(np.all(one.is_success)) for one in scored])
             )
+        if self.envs[0].spaces.has_cost:
+            metrics["eval/cost"] = float(np.mean([episode.cost for episode in scored]))
         if self.baseline_return is not None:
             metrics["eval/baseline_return"] = self.baseline_return
         if bad_readings := sum(episode.bad_starts + episode.is_cut for episode in episodes):

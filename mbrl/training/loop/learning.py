@@ -12,9 +12,10 @@ from mbrl.core.replay import Replay
 from mbrl.experience.screen import Screened
 from mbrl.parts.policies.roaming import RoamingPolicy, is_still_sparse
 from mbrl.parts.policies.uniform import UniformPolicy
+from mbrl.training.loop.handover import REVIEW_EVERY, Handover
 
 log = logging.getLogger(__name__)
-REVIEW_EVERY, MOST_REVIEWED = 100, 50_000  # real steps
+MOST_REVIEWED = 50_000  # real steps
 
 
 @dataclass
@@ -27,6 +28,11 @@ class Learning:
     """Whether held actions are looking for a sparse reward. Once over, that never starts again."""
     learned_at: int = -1
     """The count of real steps when it last caught up."""
+    head_start: int = 0
+    """Steps of learning that come at once, before the policy's first action."""
+    is_carried: bool = False
+    """Whether the policy came from another run, so that it can act during the warm-up."""
+    handover: Handover | None = None
 
     @property
     def has_begun(self) -> bool:
@@ -34,23 +40,37 @@ class Learning:
 
     @property
     def explorer(self) -> Policy:
+        if self.handover:
+            return self.handover
         if self.has_begun and self.is_roaming:
             return RoamingPolicy(self.replay.raw)
-        if self.has_begun:
+        if self.has_begun or self.is_carried:
             return self.algorithm.explorer or self.algorithm.policy
         return UniformPolicy(self.replay.sizes, self.replay.runtime)
 
     def catch_up(self, step: int) -> Metrics:
         """Do what is due once `step` real steps have been taken."""
         metrics: Metrics = {}
+        if self.handover and not self.has_begun:
+            is_due = step % REVIEW_EVERY == 0 or step >= self.warmup
+            if is_due and len(self.replay):
+                self.handover.watch_baseline(
+                    self.replay if step >= self.warmup else self.replay.raw
+                )
         if (elapsed := step - max(self.learned_at, self.warmup - 1)) > 0:
             if not self.has_begun:
                 self.before_learning(self.replay)
             self.replay.runtime.begin_step(step, learning=True)
-            clock = Clock(step - self.warmup, elapsed)
+            if not self.has_begun and self.head_start:
+                log.info("Learning for %d steps before the policy acts.", self.head_start)
+                for early in range(self.head_start):
+                    self.algorithm.learn(self.replay, Clock(early))
+            clock = Clock(step - self.warmup + self.head_start, elapsed)
             if self.is_roaming and clock.every(REVIEW_EVERY):
                 self._review_roaming(clock)
             metrics = self.algorithm.learn(self.replay, clock)
+            if self.handover and clock.every(REVIEW_EVERY):
+                metrics = metrics | self.handover.review(self.replay)
             if held_back := self.replay.held_back:
                 metrics = metrics | {"train/held_back": held_back}
         self.learned_at = step

@@ -15,6 +15,10 @@ class Schedule(Settings):
     _logged_steps: int = PrivateAttr(0)
 
     @property
+    def logged_steps(self) -> int:
+        return self._logged_steps
+
+    @property
     def random_steps(self) -> int:
         """The real steps before learning. Logged ones count towards the warm-up."""
         return max(0, self.warmup - self._logged_steps)

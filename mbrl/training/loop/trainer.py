@@ -13,7 +13,7 @@ from mbrl.core.batch import Metrics
 from mbrl.core.files.run_folder import Row, RunFolder
 from mbrl.errors import RunError, Stopped
 from mbrl.training.loop.checkpoints import Checkpoints
-from mbrl.training.loop.collector import Collector
+from mbrl.training.loop.collector import Source
 from mbrl.training.loop.evaluation import Evaluator
 from mbrl.training.loop.learning import Learning
 from mbrl.training.loop.metrics import Averages, MetricsLog
@@ -30,10 +30,10 @@ Callback = Callable[[Row], object]
 class Trainer:
     schedule: Schedule
     learning: Learning
-    collector: Collector
+    collector: Source
     evaluator: Evaluator | None
     folder: RunFolder
-    callback: Callback | None
+    callback: Callback | None = None
     step: int = 0
 
     def __post_init__(self) -> None:
@@ -65,7 +65,7 @@ class Trainer:
 
     def _begin(self, stack: ExitStack) -> bool:
         """Whether anything is left to do."""
-        step, is_single = self.step, self.collector.env.config.single
+        step, is_single = self.step, self.collector.keeps_journal
         self.rows = stack.enter_context(closing(MetricsLog(self.folder.metrics, step)))
         steps, is_behind = self.schedule.steps, self.learning.learned_at < step - 1
         if step > steps or (step == steps and not is_behind and not self._owes_row):
@@ -165,5 +165,6 @@ class Trainer:
 
     def _save_policy(self) -> None:
         # A policy of the last step tells others that the run is finished.
-        if self.step and not (self.step == self.schedule.steps and self._owes_row):
+        is_owing = self.step == self.schedule.steps and self._owes_row
+        if (self.step or self.learning.has_begun) and not is_owing:
             self.checkpoints.save_policy(self.step)

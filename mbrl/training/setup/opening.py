@@ -4,18 +4,25 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
+from mbrl.core.algorithm import Algorithm
 from mbrl.core.replay import Replay
 from mbrl.core.runtime import Runtime
 from mbrl.core.user_code import Given
 from mbrl.errors import InputError
 from mbrl.experience.envs.adapter import Env
+from mbrl.experience.envs.config import OWN_LOOP
+from mbrl.experience.envs.interface import Interface
 from mbrl.experience.envs.spaces import Spaces
 from mbrl.experience.logs.agreement import checked_origin
 from mbrl.experience.logs.log import Log
 from mbrl.experience.logs.sources import read_log
+from mbrl.experience.screen import Screened
 from mbrl.training.loop.acting import Acting
-from mbrl.training.loop.collector import Collector
+from mbrl.training.loop.collector import Collector, Source
+from mbrl.training.loop.handover import Handover
+from mbrl.training.loop.learning import Learning
 from mbrl.training.loop.seeds import Purpose, episode_seed
+from mbrl.training.setup.carrying import carried_spaces
 from mbrl.training.setup.precompile import compiling_ahead
 from mbrl.training.setup.preflight import Preflight
 from mbrl.training.setup.run_config import RunConfig
@@ -28,7 +35,7 @@ class Opening(NamedTuple):
     """None in a run that has begun."""
     runtime: Runtime
     preflight: Preflight
-    collector: Collector
+    collector: Source
     """Its replay buffer holds the log."""
 
 
@@ -37,6 +44,7 @@ class Begun(NamedTuple):
 
     spaces: Spaces | None
     logged_steps: int
+    head_start: int | None = None
 
 
 @contextmanager
@@ -48,12 +56,12 @@ def opened(
     to_learn: bool = False,
 ) -> Iterator[Opening]:
     logged = None if begun else given_log(config)
-    spaces, logged_steps = begun or (None, len(logged or ()))
-    with closing(Env(config.env.with_spaces(spaces))) as env, ExitStack() as stack:
-        if not begun:
-            seed = episode_seed(config.seed, Purpose.TRAINING, 0)
-            env.centre(seed, checked_origin(logged, env, seed) if logged else None)
-        config = config.begun(env.spaces, logged_steps)
+    spaces, logged_steps, head_start = begun or (None, len(logged or ()), None)
+    with ExitStack() as stack:
+        env = _interface(config, spaces, logged, stack)
+        if config.env.baseline and isinstance(env, Env):
+            _ = env.baseline  # A wrong name should not wait for the first step.
+        config = config.begun(env.spaces, logged_steps, head_start)
         runtime = new_runtime(
             config.runtime, config.seed, is_short=config.is_short, has_user_code=config.has_code
         )
@@ -62,14 +70,66 @@ def opened(
         preflight = Preflight(
             config, compiled=runtime.compile, gradients="gradients" in config.algo.uses
         )
-        capacity = min(config.steps + logged_steps, config.replay_capacity)
+        capacity = min(
+            config.steps * (not config.is_offline) + logged_steps, config.replay_capacity
+        )
         purpose = "real transitions (lower replay_capacity)"
         replay = Replay(env.spaces.sizes, capacity, runtime, purpose)
         if logged:
             replay.add(logged.to_rows(env.spaces, preflight.reward))
-        yield Opening(
-            config, logged, runtime, preflight, Collector(env, Acting(replay), config.seed)
+        acting = Acting(replay, on_policy="log" not in config.algo.uses)
+        source = (
+            Collector(env, acting, config.seed) if isinstance(env, Env) else Source(env, acting)
         )
+        yield Opening(config, logged, runtime, preflight, source)
+
+
+def _interface(
+    config: RunConfig, begun: Spaces | None, logged: Log | None, stack: ExitStack
+) -> Interface:
+    """It measures observations as the run began to, or from `init`, a log or its own readings."""
+    given, seed = config.env, episode_seed(config.seed, Purpose.TRAINING, 0)
+    env: Interface
+    if given.id == OWN_LOOP:
+        assert given.spaces is not None
+        env = Interface(given, given.shaped(given.spaces))
+        if logged and not begun:
+            order = logged.ordered_for(env.spaces)
+            usual, extremes = logged.usual_observation()[order], logged.observations[:, order]
+            env.spaces = env.spaces.centred_on(usual, extremes)
+    elif config.is_offline:
+        # The caller's spaces, if any, hold the bounds of the actions.
+        spaces = begun or given.spaces or (logged and logged.spaces())
+        assert spaces
+        env = Interface(given, given.shaped(spaces))
+    else:
+        env = stack.enter_context(closing(Env(given.with_spaces(begun))))
+        if not begun:
+            env.centre(seed, checked_origin(logged, env, seed) if logged else None)
+    if begun and given.id == OWN_LOOP:
+        env.spaces = env.spaces.as_in(begun, "the controller")
+    elif config.init and not begun:
+        env.spaces = carried_spaces(config, env.spaces)
+    return env
+
+
+def learning_of(
+    config: RunConfig, algorithm: Algorithm, source: Source, preflight: Preflight | None = None
+) -> Learning:
+    env, replay, handover = source.env, source.replay, None
+    if config.env.baseline:
+        parts = config.env.dither, env.spaces.window, replay.runtime
+        handover = Handover(algorithm, env.advice, *parts)
+    return Learning(
+        algorithm,
+        Screened(replay, env.spaces),
+        config.random_steps,
+        preflight.check_parts if preflight else lambda _: None,
+        config.may_roam,
+        head_start=config.head_start,
+        is_carried=config.init is not None,
+        handover=handover,
+    )
 
 
 def given_log(config: RunConfig) -> Log | None:

@@ -54,11 +54,12 @@ def compiling_ahead(config: RunConfig, runtime: Runtime) -> Iterator[None]:
 
 def _bare(config: RunConfig, runtime: Runtime) -> RunConfig:
     """Only what shapes the kernels."""
-    shaping = config.env.model_dump(include={"termination", "history", "exogenous"})
+    shaping = config.env.model_dump(include={"termination", "history", "exogenous", "cost_limit"})
     env = EnvConfig(id="none", **shaping)
     settings = {key: getattr(config, key) for key in ("algo", "model", "search", *SWITCHES)}
     eager = RuntimeConfig(device="cpu", precision=runtime.precision, compile=False, threads=1)
-    return RunConfig(env=env.with_spaces(config.env.spaces), runtime=eager, **settings)
+    bare = RunConfig(env=env, runtime=eager, pretrain=int(config.anchored_steps > 0), **settings)
+    return bare.begun(config.env.spaces, 0)
 
 
 def _receipt(bare: RunConfig) -> Path:
@@ -67,7 +68,7 @@ def _receipt(bare: RunConfig) -> Path:
     sources = Path(__file__).parents[2].rglob("*.py")
     facts = {
         "settings": bare.model_dump(mode="json"),
-        "sizes": list(bare.env.spaces.sizes),
+        "sizes": repr(bare.env.spaces.sizes),
         "code": [version("torch"), max(source.stat().st_mtime for source in sources)],
     }
     return compiler.cache_in_use() / f"compiled-{digest(facts)}"
@@ -136,6 +137,8 @@ def rehearse(config: RunConfig) -> list[_Call]:
     replay.add(runtime.normal(ROWS, sizes.row))
     steps = sizes.unpack(replay.rows)
     steps.stream.zero_(), steps.truncated.zero_(), steps.terminated.gt_(1)
+    for cost in steps.extras.values():
+        cost.gt_(0)
     if config.env.termination != "learned" and algorithm.world:
         steps.terminated.copy_(algorithm.world.termination(steps.next_state))
     with suppress(_Rehearsed):

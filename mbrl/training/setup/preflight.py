@@ -47,6 +47,11 @@ class Preflight:
             reward = resolve("env.reward", env.reward)
             contract = self._contract(f"env.reward={env.reward}")
             contract.function(reward, [observation, action, observation], boolean=False)
+        if env.cost:
+            with blamed(culprit := f"env.cost={env.cost}", InputError):
+                costs = resolve("env.cost", env.cost)(observation, action, observation)
+            if not torch.is_tensor(costs) or costs.shape != (ROWS,):
+                raise InputError(f"{culprit} should give a tensor with one cost for each row")
         if model and model.head:
             targets = task.window.observations + 1
             with blamed(f"model.head={model.head}", InputError):

@@ -1,10 +1,18 @@
 """All the settings of one run."""
 
+import math
 import re
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import SerializeAsAny, TypeAdapter, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    PrivateAttr,
+    SerializeAsAny,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from mbrl.algorithms.config import AlgorithmConfig, built_in, config_class
 from mbrl.algorithms.task import Task, TaskConfig
@@ -16,6 +24,7 @@ from mbrl.core.runtime import Runtime
 from mbrl.core.settings import setting
 from mbrl.core.user_code import Name, blamed
 from mbrl.errors import InputError
+from mbrl.experience.envs.config import LOG
 from mbrl.experience.envs.spaces import Spaces
 from mbrl.parts.search.config import GuidedSearchConfig
 from mbrl.training.loop.schedule import Schedule
@@ -25,6 +34,11 @@ CODE_KEYS = (
     *("model.custom", "model.head", "search.custom"),
 )
 DEFAULT_PARTS: Tree = {"model": {}, "search": {"kind": "recent"}}
+ENV_USES = [
+    *(("log", "log"), ("model", "baseline"), ("cost", "cost_limit")),
+    *(("moves", "max_action_change"), ("integral", "integral_action")),
+]
+MOST_HEAD_START = 10_000
 NAME = TypeAdapter[str](Name)
 
 
@@ -33,6 +47,10 @@ class RunConfig(TaskConfig, Schedule):
         None, "default: runs/<env>/<algo>-<hash>/seed<n>", min_length=1, coerce_numbers_to_str=True
     )
     roam: bool = setting(True, "hold random actions until a sparse reward has been found")
+    pretrain: int | None = setting(
+        None, "steps of learning on a log, or a baseline's warm-up, before acting", ge=0, le=10**9
+    )
+    _head_start: int | None = PrivateAttr(None)
     algo: SerializeAsAny[AlgorithmConfig]
 
     @model_validator(mode="before")
@@ -60,7 +78,11 @@ class RunConfig(TaskConfig, Schedule):
                 verb = "needs a" if key in algo.uses else "has no"
                 raise ValueError(f"algo={algo.name} {verb} {key}")
         asked = {key: f"{key}={part.kind}" for key in SWITCHES if (part := getattr(self, key))}
-        asked |= {"log": "env.log"} if self.env.log else {}
+        for use, key in ENV_USES:
+            value = getattr(self.env, key)
+            asked |= {} if value is None or value is False else {use: f"env.{key}"}
+        if self.is_offline and (not self.env.log or self.env.baseline or "cost" in asked):
+            raise ValueError("a run on a log needs env.log, and takes no baseline or cost_limit")
         if isinstance(search, GuidedSearchConfig):
             asked["guided_search"] = f"search={search.kind}"
         for use, words in asked.items():
@@ -71,11 +93,35 @@ class RunConfig(TaskConfig, Schedule):
                 raise ValueError(f"{words} needs a model of two or more members")
         return self
 
-    def begun(self, spaces: Spaces | None, logged_steps: int) -> Self:
+    def begun(
+        self, spaces: Spaces | None, logged_steps: int, head_start: int | None = None
+    ) -> Self:
         """With what a run learns as it begins, which is no setting."""
         copy = self.model_copy(update={"env": self.env.with_spaces(spaces)})
-        copy._logged_steps = logged_steps
+        copy._logged_steps, copy._head_start = logged_steps, head_start
         return copy
+
+    @property
+    def is_offline(self) -> bool:
+        """With no env, a step is the learning that would follow a real one."""
+        return self.env.id == LOG
+
+    @property
+    def random_steps(self) -> int:
+        return 0 if self.is_offline else super().random_steps
+
+    @property
+    def head_start(self) -> int:
+        for given in (self._head_start, 0 if self.is_offline else None, self.pretrain):
+            if given is not None:
+                return given
+        if not (self.env.log or self.env.baseline or self.init):
+            return 0
+        return min(max(self._logged_steps, self.warmup) // 2, MOST_HEAD_START)
+
+    @property
+    def anchored_steps(self) -> float:
+        return math.inf if self.is_offline else self.head_start
 
     def build(self, runtime: Runtime, *, to_learn: bool = True) -> Algorithm:
         task = Task(self, runtime, max(1, self.steps - self.random_steps) * to_learn)
@@ -109,13 +155,14 @@ class RunConfig(TaskConfig, Schedule):
     @property
     def may_roam(self) -> bool:
         """Never on a real system, which gets no more random actions than it was promised."""
-        is_free = not (self.env.single or self.env.log or self.bonus)
+        is_free = not (self.env.single or self.env.log or self.env.baseline or self.bonus)
+        is_free = is_free and not (self.init or self.head_start or self.env.cost_limit is not None)
         return self.roam and is_free and "roam" in self.algo.uses
 
     @property
     def is_short(self) -> bool:
         """Whether a cold compile would cost more than it saves; docs/performance.md has figures."""
-        return self.steps - self.random_steps < self.algo.steps_to_repay_compiling
+        return self.steps - self.random_steps + self.head_start < self.algo.steps_to_repay_compiling
 
     @property
     def settings_id(self) -> str:

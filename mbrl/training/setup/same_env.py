@@ -103,7 +103,9 @@ def _play(env: Env, seed: int, episode: Episode) -> Playback:
         while np.array_equal(state, states[agreeing]):
             if (at := agreeing) == len(actions):
                 return Playback(agreeing + 1)
-            state, reward, terminated, truncated = env.step(actions[at])
+            state, reward, terminated, truncated, *_ = env.step(actions[at])
+            if env.reports_actions:
+                return Playback(agreeing)  # What it was asked for has not been kept.
             agreeing, difference = agreeing + 1, None
             if terminated != terminations[at] or truncated > truncations[at]:
                 difference = "now ends it" if terminated or truncated else "no longer ends it"

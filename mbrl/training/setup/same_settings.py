@@ -40,7 +40,7 @@ def as_begun(config: RunConfig, folder: RunFolder, checkpoint: Tree) -> tuple[Ru
                 )
             log.info("env.log has grown. The run goes on without the new transitions.")
     spaces = Spaces.from_export(checkpoint["spaces"]) if checkpoint["spaces"] else None
-    return config, Begun(spaces, record["log"].get("transitions", 0))
+    return config, Begun(spaces, record["log"].get("transitions", 0), record.get("head_start"))
 
 
 def refuse_other_settings(config: RunConfig, folder: RunFolder) -> None:
