@@ -40,7 +40,12 @@ OURS = ["stable_plant", "unstable_plant", "reactor", "motor", "dead_time", "dmc"
 
 
 def test_every_preset_is_tested():
-    assert {path.stem for path in (ROOT / "conf" / "env").iterdir()} == {*TASKS, *OURS, "gym"}
+    assert {path.stem for path in (ROOT / "conf" / "env").iterdir()} == {
+        *TASKS,
+        *OURS,
+        "gym",
+        "log",
+    }
 
 
 @pytest.mark.parametrize("task", TASKS)

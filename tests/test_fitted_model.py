@@ -1,5 +1,7 @@
 """A model that is fitted on a log alone."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +11,7 @@ from python_runs import train
 from toy_envs import distance
 
 import mbrl
+from mbrl.cli.main import main
 from mbrl.core.batch import Sizes
 from mbrl.core.window import Window
 from mbrl.envs.controllers import PI
@@ -188,3 +191,15 @@ def test_an_imagined_step_leaves_a_set_point_alone(tmp_path):
     imagined = Sizes(3, 1).unpack(checkpoint(tmp_path)["algorithm"]["imagined"]["rows"])
     assert torch.equal(imagined.next_state[:, 2], imagined.state[:, 2])
     assert not torch.equal(imagined.next_state[:, 0], imagined.state[:, 0])
+
+
+def test_a_saved_model_is_diagnosed_on_another_log(tmp_path, lag, capsys):
+    lag.save(path := tmp_path / "lag.pt")
+    lagging_log(steps=300, seed=1).save(later := tmp_path / "later.csv")
+    main(["diagnose", str(path), "--log", str(later), "--json"])
+    numbers = json.loads(capsys.readouterr().out)
+    assert (numbers["model/held_out_steps"], numbers["model/reward_explained"]) == (299, None)
+    assert numbers["model/trusted_steps"] >= 3
+    assert "judged on the last 299 steps of a log" in (tmp_path / "lag.html").read_text()
+    with pytest.raises(mbrl.InputError, match="--log"):
+        mbrl.diagnose(lag)

@@ -110,7 +110,7 @@ def test_other_spaces_cannot_continue_a_run(tmp_path):
 def test_a_given_rule_and_reward_are_what_is_imagined(tmp_path, runtime):
     agent = train(TANK, KNOWN | {"warmup": 150}, "dhmbpo", steps=160, run_dir=tmp_path)
     config, real = stored_config(RunFolder(tmp_path), trust_code=True), real_steps(tmp_path)
-    model, ends = Task(config, runtime).world()
+    model, ends, _ = Task(config, runtime).world()
     assert real.terminated.any()
     assert torch.equal(ends(real.next_state), real.terminated > 0)
     next_state, reward = model.step(real.state, real.action, model.draw_noise(160))

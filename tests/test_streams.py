@@ -30,7 +30,7 @@ def interleaved(runtime, steps=10, capacity=100):
         for acting, offset, length in zip(streams, (0, 100), (4, 7), strict=True):
             acting.act(policy, np.float32([offset + step]))
             ends = (step + 1) % length == 0
-            acting.observe(Outcome(np.float32([offset + step + 1]), 0, ends, False), cost=-step)
+            acting.observe(Outcome(np.float32([offset + step + 1]), 0, ends, False, cost=-step))
     return replay
 
 

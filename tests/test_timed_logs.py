@@ -192,3 +192,19 @@ def test_a_damaged_file_is_refused_by_name(tmp_path, name):
     (tmp_path / name).write_bytes(b"PAR1\x15\x04\x15\x80\x01PAR1")
     with pytest.raises(mbrl.InputError, match=f"{name} is damaged, or is no"):
         mbrl.read_log(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0,1,20.5\n1,0,21.5\n2,1,22.5\n",
+        "Test 7, in the morning\n\n0;1;20,5\n1;0;21,5\n2;1;22,5\n",
+        "t\tu\ty\n0\t1\t20.5\n1\t0\t21.5\n2\t1\t22.5\n",
+    ],
+)
+def test_columns_by_place_need_no_header(tmp_path, text):
+    (path := tmp_path / "step.csv").write_text(text)
+    log = mbrl.read_log(path, {"time": "column 1", "action": "column 2", "observation": "Column 3"})
+    assert (log.observations.tolist(), log.actions.tolist()) == ([[20.5], [21.5]], [[1], [0]])
+    with pytest.raises(mbrl.InputError, match="ask for 'column 1' to 'column 3'"):
+        mbrl.read_log(path)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
+from mbrl.algorithms.config import config_class
+from mbrl.api.fitted_model import FittedModel, restored_world
 from mbrl.core.algorithm import Algorithm
 from mbrl.core.batch import Transitions
 from mbrl.core.files import archives
@@ -57,6 +59,16 @@ class Snapshot:
         recent.judge()
         readings = list(dict.fromkeys([*earlier, *recent.readings]))
         return cls(config, spaces, step, algorithm, recent, unseen, runtime, readings)
+
+    @classmethod
+    def of(cls, model: FittedModel, runtime: Runtime) -> Self:
+        """As the run of a planner on it, which has kept no steps."""
+        algo = config_class("pets").model_validate({"kind": "pets", "name": "a fitted model"})
+        config = RunConfig.model_construct(**dict(model.config), algo=algo, warmup=0)
+        algorithm = Algorithm()
+        algorithm.world = restored_world(model.config, model.world_state(), runtime)
+        recent = Screened(Replay(model.spaces.sizes, 1, runtime, "real rows"), model.spaces)
+        return cls(config, model.spaces, 0, algorithm, recent, 0, runtime, [])
 
     def newest(self, count: int) -> Transitions:
         return self.recent.sizes.unpack(self.recent.consecutive(count))

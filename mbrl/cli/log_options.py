@@ -1,13 +1,15 @@
 """The options of the commands that read a log."""
 
 import argparse
+from typing import Any
 
 from mbrl.experience.logs.log import Log
 from mbrl.experience.logs.sources import read_log
 
 
-def add_log_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", help="a run folder, a file, or minari:<id>")
+def add_log_options(parser: argparse.ArgumentParser, flag: str | None = None) -> None:
+    name: dict[str, Any] = {"dest": "source", "metavar": "LOG"} if flag else {}
+    parser.add_argument(flag or "source", **name, help="a run folder, a file, or minari:<id>")
     parser.add_argument(
         "--column",
         action="append",

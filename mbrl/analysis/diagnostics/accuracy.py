@@ -8,12 +8,25 @@ from torch import Tensor
 
 from mbrl.core.batch import Prediction, Transitions
 from mbrl.core.protocols import Model
+from mbrl.core.window import Window
 
 SAMPLES = 39  # They cut the line into 40 equally likely parts.
 PARTICLES = 20
 MOST_WINDOWS = 200
 FEWEST_WINDOWS = 5
 TRUSTED_SHARE = 0.5  # of the error of predicting no change
+
+
+class Inputs(NamedTuple):
+    """The exogenous observations, which a model is told and does not predict."""
+
+    window: Window
+    places: list[int]
+
+    def told(self, state: Tensor, action: Tensor, predicted: Tensor, real: Tensor) -> Tensor:
+        observation = self.window.newest(predicted).clone()
+        observation[:, self.places] = real[:, self.places]
+        return self.window.shifted(state, action, observation) if self.places else predicted
 
 
 class Ruler(NamedTuple):
@@ -24,10 +37,12 @@ class Ruler(NamedTuple):
     change_spread: Tensor  # [D], the root mean square of one step's change
 
     @classmethod
-    def of(cls, real: Transitions, observations: int | None = None) -> Self:
-        """On the first `observations` elements, since a model does not predict a window's past."""
+    def of(cls, real: Transitions, inputs: Inputs | None = None) -> Self:
+        """On what a model predicts, which is neither an input nor a window's past."""
         change = root_mean_square((real.next_state - real.state).double(), 0)
-        dimensions = change[:observations].nonzero()[:, 0]
+        if inputs:
+            change[inputs.places] = change[inputs.window.observations :] = 0
+        dimensions = change.nonzero()[:, 0]
         spread = torch.cat([real.state, real.next_state]).double().std(0, correction=0)
         return cls(dimensions, spread[dimensions].float(), change[dimensions].float())
 
@@ -76,14 +91,21 @@ class Drift(NamedTuple):
     no_change: Tensor
 
     @classmethod
-    def measure(cls, model: Model, real: Transitions, ruler: Ruler, horizon: int) -> Self:
+    def measure(
+        cls,
+        model: Model,
+        real: Transitions,
+        ruler: Ruler,
+        horizon: int,
+        inputs: Inputs | None = None,
+    ) -> Self:
         """Up to `horizon`, or as far as the episodes are long."""
         left = steps_left(real)
         horizon = min(horizon, int(left.topk(FEWEST_WINDOWS).values[-1]))
         spaced = torch.linspace(0, len(left) - 1, MOST_WINDOWS).long()
         first = torch.cat([spaced, left.topk(FEWEST_WINDOWS).indices]).unique()
         errors = []
-        for step, (rows, particles) in enumerate(open_loop(model, real, first, horizon)):
+        for step, (rows, particles) in enumerate(open_loop(model, real, first, horizon, inputs)):
             truth, running = real.next_state[rows], left[first] > step
             misses = torch.stack([(particles - truth).mean(0), real.state[first] - truth])
             errors.append(ruler.size(misses)[:, running].mean(1))
@@ -108,21 +130,23 @@ class Trace(NamedTuple):
     high: Tensor
 
     @classmethod
-    def measure(cls, model: Model, real: Transitions, horizon: int) -> Self:
+    def measure(
+        cls, model: Model, real: Transitions, horizon: int, inputs: Inputs | None = None
+    ) -> Self:
         """From the middle one of the rows that `horizon` steps follow, however it turns out."""
         candidates = (steps_left(real) >= horizon).nonzero()
         first = candidates[len(candidates) // 2]
         start = real.state[first]
-        steps = [particles[:, 0] for _, particles in open_loop(model, real, first, horizon)]
+        steps = [particles[:, 0] for _, particles in open_loop(model, real, first, horizon, inputs)]
         paths = torch.stack([start.expand(PARTICLES, -1), *steps])
         truth = torch.cat([start, real.next_state[first + torch.arange(horizon)]])
         return cls(truth, paths.mean(1), paths.amin(1), paths.amax(1))
 
 
 def open_loop(
-    model: Model, real: Transitions, first: Tensor, horizon: int
+    model: Model, real: Transitions, first: Tensor, horizon: int, inputs: Inputs | None
 ) -> Iterator[tuple[Tensor, Tensor]]:
-    """Feed the model the real actions from rows `first` [B] on, and its own states.
+    """Feed the model the real actions and inputs from rows `first` [B] on, and its own states.
 
     Yields each step's real rows [B], and the sampled next states [PARTICLES, B, S].
     """
@@ -130,7 +154,9 @@ def open_loop(
     for step in range(horizon):
         rows = (first + step).clamp(max=len(real.state) - 1)
         action = real.action[rows].repeat(PARTICLES, 1)
-        state = model.step(state, action, model.draw_noise(len(state))).next_state
+        predicted = model.step(state, action, model.draw_noise(len(state))).next_state
+        truth = real.next_state[rows].repeat(PARTICLES, 1)
+        state = inputs.told(state, action, predicted, truth) if inputs else predicted
         yield rows, state.unflatten(0, (PARTICLES, -1))
 
 

@@ -9,7 +9,7 @@ import torch
 from scipy.stats import spearmanr
 from torch import Tensor
 
-from mbrl.analysis.diagnostics.accuracy import FEWEST_WINDOWS, Drift, OneStep, Ruler, Trace
+from mbrl.analysis.diagnostics.accuracy import FEWEST_WINDOWS, Drift, Inputs, OneStep, Ruler, Trace
 from mbrl.analysis.diagnostics.bound import Bound, model_error
 from mbrl.analysis.diagnostics.evidence import Evidence
 from mbrl.analysis.diagnostics.values import Values
@@ -48,7 +48,9 @@ class ModelDiagnosis:
         model, ends, _ = snapshot.algorithm.world
         seen = snapshot.seen
         both = snapshot.spaces.sizes.unpack(torch.cat([real.pack(), seen.pack()]))
-        self.ruler = ruler = Ruler.of(both, snapshot.spaces.window.observations)
+        spaces = snapshot.spaces
+        places = snapshot.config.env.exogenous_among(spaces.observation_names, spaces.labels)
+        self.ruler = ruler = Ruler.of(both, inputs := Inputs(spaces.window, places))
         if (
             len(real.state) < FEWEST_WINDOWS
             or not ruler.size(real.next_state - real.state).sum() > 0
@@ -64,12 +66,12 @@ class ModelDiagnosis:
             raise RunError("the model predicts non-finite values, one step from real states")
         reward = snapshot.algorithm.world.whole_reward(self.held_out.mean.reward, real.terminated)
         self.held_out = self.held_out._replace(mean=self.held_out.mean._replace(reward=reward))
-        self.trained_on = OneStep.measure(model, seen)
+        self.trained_on = OneStep.measure(model, seen) if len(seen.state) else None
         self.error_share = self.held_out.error_share(ruler)
-        self.trained_error_share = self.trained_on.error_share(ruler)
+        self.trained_error_share = self.trained_on.error_share(ruler) if self.trained_on else None
         horizon = min(max(SHORTEST_HORIZON, self.imagined_steps), LONGEST_HORIZON)
-        self.drift = Drift.measure(model, real, ruler, horizon)
-        self.trace = Trace.measure(model, real, len(self.drift.model))
+        self.drift = Drift.measure(model, real, ruler, horizon, inputs)
+        self.trace = Trace.measure(model, real, len(self.drift.model), inputs)
         self.endings_on_real_states = Endings.of(ends(real.next_state), real)
         self.endings = Endings.of(ends(self.held_out.mean.next_state), real)
 
@@ -125,7 +127,8 @@ class Diagnosis:
     @torch.no_grad()
     def measure(cls, snapshot: Snapshot, evidence: Evidence) -> Self:
         critic, discount = snapshot.algorithm.critic, snapshot.config.algo.discount
-        values = Values.measure(critic, discount, evidence.on_policy) if critic else None
+        steps = evidence.on_policy
+        values = Values.measure(critic, discount, steps) if critic and steps else None
         if not snapshot.algorithm.world:
             return cls(snapshot, evidence, values, None)
         model = ModelDiagnosis(snapshot, evidence.held_out, evidence.shifted)
@@ -146,7 +149,9 @@ class Diagnosis:
                 "model/trained_error_share": model.trained_error_share,
                 "model/coverage": model.coverage(),
                 "model/disagreement_correlation": model.disagreement_correlation,
-                "model/reward_explained": model.reward_explained,
+                "model/reward_explained": model.reward_explained
+                if self.evidence.has_reward
+                else None,
                 "model/shift_slope": model.bound.slope if model.bound else None,
                 **{f"termination/{case}": count for case, count in model.endings._asdict().items()},
             }

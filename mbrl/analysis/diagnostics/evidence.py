@@ -13,7 +13,9 @@ from mbrl.core.batch import Carry, Transitions
 from mbrl.core.protocols import Actor, Policy
 from mbrl.core.replay import Replay
 from mbrl.core.runtime import Runtime
+from mbrl.errors import InputError
 from mbrl.experience.envs.adapter import Env
+from mbrl.experience.logs.log import Log
 from mbrl.experience.screen import Screened
 from mbrl.training.loop.acting import Acting
 from mbrl.training.loop.collector import Collector
@@ -27,9 +29,10 @@ class Evidence(NamedTuple):
     source: str
     held_out: Transitions
     """Consecutive rows that the model was not fitted to."""
-    on_policy: Transitions
+    on_policy: Transitions | None
     shifted: Sequence[Transitions] = ()
     """Rows under each of `SHIFTS`, or none."""
+    has_reward: bool = True
 
     @classmethod
     def played(cls, snapshot: Snapshot, env: Env, steps: int, seed: int) -> Self:
@@ -49,6 +52,18 @@ class Evidence(NamedTuple):
         if snapshot.algorithm.world:
             source += f", and its model only on the {len(unseen.state):,} since the last fit"
         return cls(source, unseen, recent)
+
+    @classmethod
+    def logged(cls, snapshot: Snapshot, log: Log, steps: int, *, has_reward: bool) -> Self:
+        """Another controller wrote it, so it says nothing of a critic."""
+        if snapshot.algorithm.world is None:
+            raise InputError(f"algo={snapshot.config.algo.name} has no model to judge on a log")
+        spaces = snapshot.spaces
+        replay = Replay(spaces.sizes, min(len(log), steps), snapshot.runtime, "logged transitions")
+        replay.add(log.to_rows(spaces, lambda state, *_: 0 * state[:, 0], within=False)[-steps:])
+        real = spaces.sizes.unpack(Screened(replay, spaces).newest(len(replay)))
+        source = f"the last {len(replay):,} steps of a log"
+        return cls(source, real, None, has_reward=has_reward and log.rewards is not None)
 
 
 class ShiftedPolicy:

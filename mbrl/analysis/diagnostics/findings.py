@@ -34,7 +34,8 @@ def findings(diagnosis: Diagnosis) -> Iterator[Finding]:
             yield Finding("That is a rough estimate.", detail, is_warning=True)
         yield _one_step(model)
         yield _calibration(model)
-        yield _reward(model)
+        if diagnosis.evidence.has_reward:
+            yield _reward(model)
         if any(model.endings):
             yield _termination(model)
     else:
@@ -60,7 +61,7 @@ def _trust(model: ModelDiagnosis) -> Finding:
     reach = f"{'at least' if trusted == len(model.drift.model) else 'about'} {_steps(trusted)}"
     detail = (
         "That far, its error stays under half the peak error of predicting no change. "
-        f"The run imagines {_steps(imagined)} ahead."
+        f"{'The run' if model.trained_on else 'A planner'} imagines {_steps(imagined)} ahead."
     )
     if model.verdict == "good":
         return Finding(f"The model can be trusted for {reach}.", detail)
@@ -71,12 +72,15 @@ def _trust(model: ModelDiagnosis) -> Finding:
 
 def _one_step(model: ModelDiagnosis) -> Finding:
     new, trained = model.error_share, model.trained_error_share
-    detail = (
-        f"One step ahead, its error is {new:.0%} of that of predicting no change, "
-        f"and {trained:.0%} on the last steps that it was trained on."
+    detail = f"One step ahead, its error is {new:.0%} of that of predicting no change"
+    detail += (
+        "." if trained is None else f", and {trained:.0%} on the last steps that it was trained on."
     )
     if new <= GOOD_SHARE:
         return Finding("It fits data that it has not seen.", detail)
+    if trained is None:
+        advice = "It needs more data, or the system is noisy, or hides state (see env.history)."
+        return Finding("It misses much of each step.", f"{detail} {advice}", is_warning=True)
     if new > MEMORISED * trained:
         advice = "More real steps, or a longer warm-up, should help."
         return Finding("It is short of data.", f"{detail} {advice}", is_warning=True)

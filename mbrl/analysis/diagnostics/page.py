@@ -33,7 +33,9 @@ def render(diagnosis: Diagnosis) -> str:
 
 
 def introduction(diagnosis: Diagnosis) -> str:
-    return f"The run at step {diagnosis.snapshot.step:,}, judged on {diagnosis.evidence.source}."
+    step = diagnosis.snapshot.step
+    subject = f"The run at step {step:,}" if step else "The model"
+    return f"{subject}, judged on {diagnosis.evidence.source}."
 
 
 def _sections(diagnosis: Diagnosis) -> Iterator[Illustrated]:
@@ -45,11 +47,12 @@ def _sections(diagnosis: Diagnosis) -> Iterator[Illustrated]:
     yield _drift(model)
     yield first_traces
     yield _uncertainty(model)
-    yield _reward(model)
+    if diagnosis.evidence.has_reward:
+        yield _reward(model)
     yield _termination(model, diagnosis.snapshot.config.env.termination)
     if diagnosis.values:
         yield _values(diagnosis)
-    if isinstance(diagnosis.snapshot.algorithm.policy, Actor):
+    if diagnosis.evidence.on_policy and isinstance(diagnosis.snapshot.algorithm.policy, Actor):
         yield from _bound(model.bound)
     yield _dimensions(model, spaces)
     yield from other_traces
@@ -72,7 +75,7 @@ def _traces(model: ModelDiagnosis, spaces: Spaces) -> Iterator[Illustrated]:
         f"the truth, and blue is the mean and the range of {PARTICLES} sampled paths."
     )
     if constant := spaces.window.observations - len(dimensions):
-        explanation += f" Those that no step changed, {constant} in all, are left out of the page."
+        explanation += f" The page leaves out {constant}: inputs, and those that no step changed."
     if len(dimensions) > PANELS_IN_A_FIGURE:
         explanation += f" More are at the end of the page, up to {MOST_PANELS} in all."
     for first in range(0, min(len(dimensions), MOST_PANELS), PANELS_IN_A_FIGURE):

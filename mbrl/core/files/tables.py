@@ -150,8 +150,9 @@ def read_pieces(
     Messages name `source`, if the file is a copy of that.
     """
     source, top = source or path, _first_lines(path)
-    above, separator = find_header(source, top, required)
+    above, separator, has_header = find_header(source, top, required)
     header = _trimmed(next(csv.reader(top[above:], delimiter=separator, skipinitialspace=True)))
+    header = header if has_header else _by_place(len(header))
     names = [name or f"column {place}" for place, name in enumerate(column_names(header), 1)]
     spelt = {name: text or name for name, text in zip(names, header, strict=True)}
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
@@ -184,7 +185,7 @@ def read_pieces(
                 piece.select(bare.name.keep()),
             )
             kept = piece.select(pl.any_horizontal(cell != "") & ~is_header).to_series()
-            kept &= pl.Series(lines > above + 1)
+            kept &= pl.Series(lines > above + has_header)
             piece = piece.filter(kept)
             cells = piece.select(pl.nth(at).alias(name) for at, name in enumerate(names))
             table = Table(source, lines[kept.to_numpy()], cells, spelt, separator)
@@ -234,19 +235,37 @@ def _unreadable(path: Path, above: int, error: Exception) -> InputError:
     return InputError(f"{path} is no valid CSV: {str(error).splitlines()[0]}")
 
 
-def find_header(path: object, lines: list[str], required: Sequence[str]) -> tuple[int, str]:
-    """How many lines stand above the header, and the separator."""
+def find_header(path: object, lines: list[str], required: Sequence[str]) -> tuple[int, str, bool]:
+    """How many lines stand above the table, its separator, and whether it has a header.
+
+    Columns that are asked for by place, as in `column 1`, need none.
+    """
     missing = list(required)
     for (above, line), separator in product(enumerate(lines), SEPARATORS):
         names = column_names(line.split(separator))
         absent = [name for name in required if not _has_column(names, name)]
         if not absent:
-            return above, separator
+            return above, separator, True
         missing = min(missing, absent, key=len)
+    advice = "between commas, semicolons, tabs or bars"
+    # Commas come last, as they may be decimal.
+    for (above, line), separator in product(enumerate(lines), SEPARATORS[::-1]):
+        cells = [cell.strip('" ') for cell in _trimmed(line.split(separator))]
+        if len(cells) > 1 and 2 * sum(bool(re.match(STARTS_AS_NUMBER, c)) for c in cells) > len(
+            cells
+        ):
+            if set(required) <= set(column_names(_by_place(len(cells)))):
+                return above, separator, False
+            advice += f"; with no header, ask for 'column 1' to 'column {len(cells)}'"
+            break
     raise InputError(
         f"{path} has no column {', '.join(missing)}; its header must name {', '.join(required)}, "
-        "between commas, semicolons, tabs or bars"
+        f"{advice}"
     )
+
+
+def _by_place(count: int) -> list[str]:
+    return [f"column {place}" for place in range(1, count + 1)]
 
 
 def _has_column(names: list[str], wanted: str) -> bool:

@@ -129,10 +129,15 @@ class Log:
                 )
         return list(range(len(ours)))
 
-    def to_rows(self, spaces: Spaces, reward: Callable[..., Tensor] | None) -> Tensor:
-        """Packed rows [N, W] in the package's units. `reward`, of those, fills in for ours."""
+    def to_rows(
+        self, spaces: Spaces, reward: Callable[..., Tensor] | None, *, within: bool = True
+    ) -> Tensor:
+        """Packed rows [N, W] in the package's units. `reward`, of those, fills in for ours.
+
+        Actions must lie `within` the bounds, unless the rows are only to judge a model.
+        """
         order, action = self.ordered_for(spaces), spaces.from_env_action(self.actions)
-        if (beyond := np.abs(action) > 1 + ACTION_SLACK).any():
+        if within and (beyond := np.abs(action) > 1 + ACTION_SLACK).any():
             row, column = np.argwhere(beyond)[0]
             raise self.labels.problem(
                 row,
@@ -143,7 +148,8 @@ class Log:
             spaces.to_state(array[:, order])
             for array in (self.observations, self.next_observations)
         )
-        step = [torch.from_numpy(array) for array in (before, action.clip(-1, 1), after)]
+        action = action.clip(-1, 1) if within else action
+        step = [torch.from_numpy(array) for array in (before, action, after)]
         ended = torch.from_numpy(self.terminated | self.truncated)
         step[0], step[2] = spaces.window.along(step[0], step[1], step[2], ended)
         if self.rewards is not None:

@@ -64,15 +64,15 @@ class Learning:
             if not self.has_begun and self.head_start:
                 log.info("Learning for %d steps before the policy acts.", self.head_start)
                 for early in range(self.head_start):
-                    self.algorithm.learn(self.replay, Clock(early))
+                    metrics |= self.algorithm.learn(self.replay, Clock(early))
             clock = Clock(step - self.warmup + self.head_start, elapsed)
             if self.is_roaming and clock.every(REVIEW_EVERY):
                 self._review_roaming(clock)
-            metrics = self.algorithm.learn(self.replay, clock)
+            metrics |= self.algorithm.learn(self.replay, clock)
             if self.handover and clock.every(REVIEW_EVERY):
-                metrics = metrics | self.handover.review(self.replay)
+                metrics |= self.handover.review(self.replay)
             if held_back := self.replay.held_back:
-                metrics = metrics | {"train/held_back": held_back}
+                metrics |= {"train/held_back": held_back}
         self.learned_at = step
         return metrics
 

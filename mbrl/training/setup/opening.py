@@ -56,9 +56,9 @@ def opened(
     to_learn: bool = False,
 ) -> Iterator[Opening]:
     logged = None if begun else given_log(config)
-    spaces, logged_steps, head_start = begun or (None, len(logged or ()), None)
+    _, logged_steps, head_start = begun or Begun(None, len(logged or ()))
     with ExitStack() as stack:
-        env = _interface(config, spaces, logged, stack)
+        env = _interface(config, begun, logged, stack)
         if config.env.baseline and isinstance(env, Env):
             _ = env.baseline  # A wrong name should not wait for the first step.
         config = config.begun(env.spaces, logged_steps, head_start)
@@ -85,10 +85,11 @@ def opened(
 
 
 def _interface(
-    config: RunConfig, begun: Spaces | None, logged: Log | None, stack: ExitStack
+    config: RunConfig, begun: Begun | None, logged: Log | None, stack: ExitStack
 ) -> Interface:
     """It measures observations as the run began to, or from `init`, a log or its own readings."""
     given, seed = config.env, episode_seed(config.seed, Purpose.TRAINING, 0)
+    saved = begun.spaces if begun else None
     env: Interface
     if given.id == OWN_LOOP:
         assert given.spaces is not None
@@ -99,15 +100,15 @@ def _interface(
             env.spaces = env.spaces.centred_on(usual, extremes)
     elif config.is_offline:
         # The caller's spaces, if any, hold the bounds of the actions.
-        spaces = begun or given.spaces or (logged and logged.spaces())
+        spaces = saved or given.spaces or (logged and logged.spaces())
         assert spaces
         env = Interface(given, given.shaped(spaces))
     else:
-        env = stack.enter_context(closing(Env(given.with_spaces(begun))))
+        env = stack.enter_context(closing(Env(given.with_spaces(saved))))
         if not begun:
             env.centre(seed, checked_origin(logged, env, seed) if logged else None)
-    if begun and given.id == OWN_LOOP:
-        env.spaces = env.spaces.as_in(begun, "the controller")
+    if saved and given.id == OWN_LOOP:
+        env.spaces = env.spaces.as_in(saved, "the controller")
     elif config.init and not begun:
         env.spaces = carried_spaces(config, env.spaces)
     return env
