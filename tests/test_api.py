@@ -109,7 +109,7 @@ ONLY_POINT = make_point()
     [
         (ONLY_POINT, {}, "pass an id or a function"),
         (lambda: ONLY_POINT, {}, "gives the same env each time.*env.single=true"),
-        (lambda: gym.make_vec(POINT), {}, "gives a SyncVectorEnv, and not one gymnasium.Env"),
+        (lambda: [gym.make(POINT)], {}, "gives a list, and not one gymnasium.Env"),
         (lambda size: None, {}, "cannot be made: TypeError"),
         (POINT, {"algo.lrr": 1}, "algo: unknown key 'lrr'"),
         (POINT, {"model": "../algo/sac"}, "unknown model '../algo/sac'; valid choices"),

@@ -337,3 +337,9 @@ def test_predict_never_acts_without_a_memory_that_it_needs(tmp_path):
         assert np.array_equal(agent.predict([0.0], episode_start=True)[1], memory)
     assert agent.predict([0.0], memory)[0] == 0.5
     assert Agent(Still(), plain, 0, tmp_path).predict([0.0])[1] is None
+
+
+@pytest.mark.parametrize(("exogenous", "warnings"), [([], 1), ([2], 0)])
+def test_a_set_point_that_is_not_named_is_told(caplog, exogenous, warnings):
+    mbrl.check("reactor", settings={"env.exogenous": exogenous})
+    assert caplog.text.count("Observation 2 seldom changes") == warnings

@@ -80,7 +80,7 @@ def test_halfcheetah_has_its_published_mass():
 
 def test_actions_are_scaled_and_clipped():
     spaces = Spaces((1,), np.float32([[0, -0.4]]), np.float32([[10, 0.4]]))
-    actions = spaces.to_env_action(np.array([[-1, 1], [0.5, 0], [7, -7]]))
+    actions = spaces.actions.to_env(np.array([[-1, 1], [0.5, 0], [7, -7]]))
     assert actions.dtype == np.float32
     np.testing.assert_allclose(actions, [[[0, 0.4]], [[7.5, 0]], [[10, -0.4]]])
 

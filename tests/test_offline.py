@@ -123,10 +123,11 @@ def test_an_anchor_clones_the_behaviour_and_then_fades(runtime):
     policy.scale.update(steps.state)
     anchor = Anchor(policy, budget=0.5, steps=100)
     anchor.clone(policy, replay, start_there=True)
-    mean, std = policy.moments(policy.net, state := torch.tensor([[1.0, 7]]))
+    mean, std, _ = given = policy.distribution(policy.net, state := torch.tensor([[1.0, 7]]))
     assert (mean.item(), std.item()) == pytest.approx((0.3, 0.2), abs=0.04)
     # Two deviations away is 2 nats.
-    assert anchor.excess(policy, state, mean + 2 * std, std).item() == pytest.approx(1.5, abs=0.03)
+    shifted = given._replace(mean=mean + 2 * std)
+    assert anchor.excess(policy, state, shifted).item() == pytest.approx(1.5, abs=0.03)
     weights = [anchor.follow(step) or float(anchor.weight) for step in (100, 600, 5000)]
     assert weights == [1, 0.75, 0]
 

@@ -2,22 +2,17 @@
 
 import numpy as np
 import pytest
-import torch
-from helpers import SMALL, build, small_run
+from helpers import SMALL, build, returns, small_run, train_small
 
 from mbrl.cli.overrides import compose
 from mbrl.core.batch import Sizes
 from mbrl.core.clock import Clock
 from mbrl.core.replay import Bookmark, Replay
-from mbrl.experience.envs.adapter import Env, Outcome
-from mbrl.experience.screen import Screened
+from mbrl.experience.envs.adapter import Outcome
 from mbrl.parts.policies.uniform import UniformPolicy
 from mbrl.parts.search.initial import InitialSearch
 from mbrl.parts.search.recent import RecentSearch
 from mbrl.training.loop.acting import Acting
-from mbrl.training.loop.collector import Collector
-from mbrl.training.loop.evaluation import Evaluator
-from mbrl.training.loop.learning import Learning
 
 SIZES = Sizes(1, 1, extras=("cost",))
 
@@ -76,14 +71,6 @@ def test_one_streams_episode_can_be_abandoned(runtime):
     assert SIZES.unpack(replay.newest(4)).truncated.tolist() == [0, 0, 1, 0]
 
 
-def test_uniform_actions_follow_the_action_spec(runtime):
-    sizes = Sizes(1, 6, discrete=(2, 3))
-    action, _ = UniformPolicy(sizes, runtime).act(torch.zeros(3000, 1), None, explore=True)
-    assert sizes.actions == (1, (2, 3))
-    assert action.mean(0).tolist() == pytest.approx([0, 1 / 2, 1 / 2, *[1 / 3] * 3], abs=0.04)
-    assert (action[:, 1:].sum(1) == 2).all()
-
-
 @pytest.mark.parametrize("pace", [1, 3, 7, 25])
 def test_a_schedule_is_due_as_often_however_the_steps_come(pace):
     clocks = [Clock(step, min(pace, step + 1)) for step in range(0, 526, pace)]
@@ -96,27 +83,15 @@ def test_a_schedule_is_due_as_often_however_the_steps_come(pace):
     ("algo", "steps", "settings"),
     [
         ("sac", 900, []),
-        ("mbpo", 600, ["algo.average_rate=0.02", "model.fit.first_batches=200"]),
+        ("mbpo", 450, ["algo.average_rate=0.02", "model.fit.first_batches=200"]),
         ("slbo", 700, ["model.fit.first_batches=200"]),
         ("trpo", 4000, ["algo.batch_size=100", "algo.max_kl=0.03"]),
     ],
 )
-def test_an_algorithm_learns_from_three_envs_at_once(runtime, algo, steps, settings):
-    config = compose(small_run("unused", "algo.discount=0.9", *settings, algo=algo))
-    envs = [Env(config.env) for _ in range(3)]
-    sizes = Sizes(2, 1)
-    algorithm, replay = build(config, sizes, runtime), Replay(sizes, 5000, runtime, "rows")
-    learning = Learning(algorithm, Screened(replay, envs[0].spaces), 150, lambda replay: None)
-    collectors = [Collector(env, Acting(replay, n), seed=n) for n, env in enumerate(envs)]
-    while replay.added < steps:
-        learning.catch_up(replay.added)
-        for collector in collectors:
-            collector.step(learning.explorer)
-    score = Evaluator(config.env, range(10), runtime.device)(algorithm.policy)["eval/return"]
-    assert score > -3.5  # Standing still earns -10.
-    if algo in ("sac", "mbpo"):
-        learned = learning.learned_at - 150 + 1
-        assert algorithm.learner.updates.count == learned * config.algo.updates_per_step
+def test_an_algorithm_learns_from_three_envs_at_once(tmp_path, algo, steps, settings):
+    run = [f"steps={steps}", "warmup=150", "eval_every=9999", "eval_episodes=10", "env.copies=3"]
+    train_small(tmp_path, *run, "algo.discount=0.9", *settings, algo=algo)
+    assert returns(tmp_path)[-1] > -3.5  # Standing still earns -10.
 
 
 @pytest.mark.parametrize("algo", SMALL)

@@ -118,7 +118,7 @@ def test_predict_and_both_exports_keep_the_window_of_the_env(run, capsys):
             from_onnx, kept[0] = session.run(None, {"observation": seen, "memory": kept[0]})
             from_torch, kept[1] = program(torch.from_numpy(seen), torch.as_tensor(kept[1]))
             for found in (action, from_onnx, from_torch):
-                np.testing.assert_allclose(found[0], env.spaces.to_env_action(inside), atol=1e-4)
+                np.testing.assert_allclose(found[0], env.spaces.actions.to_env(inside), atol=1e-4)
             state = env.step(inside).state
 
 

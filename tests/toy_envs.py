@@ -5,10 +5,8 @@ import numpy as np
 from gymnasium import spaces
 
 SPACES = {
-    "discrete": spaces.Discrete(3),
     "unbounded": spaces.Box(-np.inf, np.inf, (1,)),
     "float_max": spaces.Box(0, np.finfo(np.float32).max, (1,)),
-    "dict": spaces.Dict(position=spaces.Box(-1, 1)),
     "text": spaces.Tuple([spaces.Text(5)]),
     "image": spaces.Box(0, 255, (8, 8, 3), np.uint8),
     "huge": spaces.Box(-1, 1, (10_001,)),

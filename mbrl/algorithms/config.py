@@ -14,7 +14,7 @@ from mbrl.core.user_code import Name, resolve
 
 class AlgorithmConfig(Settings):
     uses: ClassVar[frozenset[str]] = frozenset({"log"})
-    """Of model, gradients, search, guided_search, horizon, bonus, noise, log and roam;
+    """Of model, gradients, search, guided_search, horizon, bonus, noise, log, roam and discrete;
     and cost, moves and integral, for those of `env`'s settings."""
 
     kind: Name = setting(..., "chosen by algo=")

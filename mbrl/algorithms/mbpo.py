@@ -59,7 +59,7 @@ class BranchingConfig(UpdateConfig, AlgorithmConfig):
 
     uses = frozenset(
         {"model", "search", "guided_search", "horizon", "bonus", "noise", "log", "roam"}
-        | {"cost", "moves", "integral"}
+        | {"cost", "moves", "integral", "discrete"}
     )
 
     fit_every: Count = setting(100, "real steps between fits of the model")

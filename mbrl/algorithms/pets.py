@@ -16,7 +16,7 @@ from mbrl.parts.policies.planner import Planner, PlannerConfig
 
 
 class PETSConfig(PlannerConfig, AlgorithmConfig):
-    uses = frozenset({"model", "log", "roam", "cost", "moves"})
+    uses = frozenset({"model", "log", "roam", "cost", "moves", "discrete"})
 
     fit_every: Count = setting(50, "real steps between fits of the model")
 

@@ -10,7 +10,7 @@ from mbrl.core.replay import Replay
 
 
 class ModelFreeSACConfig(SACConfig, AlgorithmConfig):
-    uses = frozenset({"noise", "log", "roam", "moves", "integral"})
+    uses = frozenset({"noise", "log", "roam", "moves", "integral", "discrete"})
 
     def build(self, task: Task) -> Algorithm:
         return SAC(self, task)

@@ -35,7 +35,7 @@ class TrajectoryConfig(Settings):
 
 
 class SLBOConfig(TRPOConfig, AlgorithmConfig):
-    uses = frozenset({"model", "search", "log", "roam"})
+    uses = frozenset({"model", "search", "log", "roam", "discrete"})
     defaults: ClassVar = {
         "discount": 0.995,
         "trace": 0.96,
@@ -115,10 +115,8 @@ class SLBO(Algorithm):
         total, has_ended = torch.zeros_like(state[:, 0]), state.new_zeros(len(state)).bool()
         for _ in range(min(int(replay.episodes().length.max()), LONGEST_SCORED_EPISODE)):
             # The delivered policy, which is not the one that rollouts follow.
-            action, noise = (
-                self.learner.policy.best_action(state),
-                self.world.draw_noise(len(state)),
-            )
+            action = replay.sizes.actions.chosen(self.learner.policy.best_action(state))
+            noise = self.world.draw_noise(len(state))
             state, reward, ended = self.world.step(state, action, noise)
             total, has_ended = total + torch.where(has_ended, 0.0, reward), has_ended | ended
         return total.mean()

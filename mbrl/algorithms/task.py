@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any, cast
 
+import numpy as np
 from pydantic import Field
 from torch import Tensor, nn
 
@@ -28,6 +29,7 @@ from mbrl.experience.envs.units import Units
 from mbrl.parts.imagination.bonus import BonusConfig, DisagreementBonus
 from mbrl.parts.imagination.rollout import PairedRollout, Rollout
 from mbrl.parts.imagination.uncertainty_limit import UncertaintyLimit, UncertaintyLimitConfig
+from mbrl.parts.models.categories import Category
 from mbrl.parts.models.config import EnsembleConfig
 from mbrl.parts.models.constraint import Constraint
 from mbrl.parts.models.ensemble import Ensemble
@@ -71,6 +73,11 @@ class Task(Units):
         self.config = config
         self.sizes = spaces.sizes
         self.exogenous = config.env.exogenous_among(spaces.observation_names, spaces.labels)
+        origin = np.broadcast_to(spaces.origin, spaces.window.observations)
+        self.categories = [
+            Category(place, first - float(origin[place]), classes)
+            for place, first, classes in spaces.categories
+        ]
         self.runtime = runtime
         self.learning_steps = learning_steps
         self.rewards = RewardScale(runtime.device, config.bonus.weight if config.bonus else 0.0)
@@ -101,7 +108,7 @@ class Task(Units):
             raise InputError('the algorithm builds a model, so its `uses` should have "model"')
         on_states = self.physics_on_states(physics) if physics else None
         parts = self.sizes, self.runtime, self.window, on_states, self.exogenous
-        return Ensemble(self.config.model, *parts)
+        return Ensemble(self.config.model, *parts, self.categories)
 
     def termination(self) -> Termination:
         if (name := self.config.env.termination) == "learned":

@@ -12,7 +12,7 @@ from mbrl.errors import InputError
 
 
 class ModelFreeTRPOConfig(TRPOConfig, AlgorithmConfig):
-    uses = frozenset()  # It is on-policy, so not even a log.
+    uses = frozenset({"discrete"})  # It is on-policy, so not even a log.
 
     batch_size: int = setting(1000, "real steps for each update", ge=2, le=10**6)
 

@@ -1,5 +1,6 @@
 """A trained policy, in the env's own units."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -42,12 +43,14 @@ class Agent:
         state: Any = ...,
         episode_start: ArrayLike | None = None,
         deterministic: bool = True,
-    ) -> tuple[Array, Any]:
+        action_mask: Any = None,
+    ) -> tuple[Any, Any]:
         """The action for one observation or a batch of them, and the agent's memory.
 
         The signature is that of Stable-Baselines3. Pass the memory back as `state`. It starts
         afresh if that is None, and in the rows where `episode_start` is true. An agent that would
         be blind without it refuses a call that leaves it out. One that has none gives `state` back.
+        An `action_mask` has a flag for each choice of a discrete action, which is true if allowed.
         """
         if state is ...:
             if self._needs_memory and not np.all(episode_start):
@@ -59,19 +62,23 @@ class Agent:
         observed = self.spaces.checked_states(observation)
         self.ranges.warn(observed)
         batch, rows = torch.from_numpy(np.atleast_2d(observed)), 0 if observed.ndim == 1 else ...
+        act = partial(
+            self.act, explore=not deterministic, allowed=self._allowed(action_mask, batch)
+        )
         if self.memory_size:
-            memory = self._checked_memory(state, episode_start, len(batch))
-            action, memory = self.act(batch, memory, explore=not deterministic)
+            action, memory = act(batch, self._checked_memory(state, episode_start, len(batch)))
             state = memory.numpy()[rows]
         else:
-            action, _ = self.act(batch, batch[:, :0], explore=not deterministic)
-        return self.spaces.to_env_action(action.numpy()[rows]), state
+            action, _ = act(batch, batch[:, :0])
+        return self.spaces.actions.to_env(action.numpy()[rows]), state
 
     def out_of_range(self, observation: Any) -> Array:
         """For each element of an observation or a batch: is it far from all that was trained on?"""
         return self.ranges.are_far(self.spaces.checked_states(observation))
 
-    def act(self, observed: Tensor, memory: Tensor, *, explore: bool) -> tuple[Tensor, Tensor]:
+    def act(
+        self, observed: Tensor, memory: Tensor, *, explore: bool, allowed: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """`predict` in the package's units. A memory [B, memory_size] of zeros is a fresh one."""
         window = self.window
         past, carry = memory.split([window.memory_size, self.carry_size], 1)
@@ -79,11 +86,19 @@ class Agent:
         action, plan = self.policy.act(state, carry if self.carry_size else None, explore=explore)
         if plan is not None and not self.carry_size and not explore:
             raise InputError("the policy returns a carry, so it should state its `carry_size`")
+        action = self.spaces.actions.spec.chosen(action, allowed)
         if window.moves:
             last = past[:, -window.actions :]
             action = window.moves.limited(last, action).where(past[:, :1] > 0, action)
         past = window.remember(state, action) if window.history else past
         return action, past if plan is None or not self.carry_size else torch.cat([past, plan], 1)
+
+    def _allowed(self, mask: Any, batch: Tensor) -> Tensor | None:
+        try:
+            allowed = None if mask is None else self.spaces.actions.allowed(mask, (len(batch),))
+        except ValueError as error:
+            raise InputError(f"predict was given {error}") from error
+        return None if allowed is None else torch.from_numpy(allowed)
 
     def _checked_memory(self, state: Any, episode_start: ArrayLike | None, rows: int) -> Tensor:
         if state is None:

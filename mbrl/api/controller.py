@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, Self
 import gymnasium as gym
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 
 from mbrl.api.ranges import TrainedRanges
 from mbrl.api.training import as_a_command, configure
@@ -25,7 +24,7 @@ from mbrl.errors import InputError, RunError
 from mbrl.experience.envs.config import OWN_LOOP
 from mbrl.experience.envs.interface import Interface
 from mbrl.experience.envs.layout import declared_bounds
-from mbrl.experience.envs.spaces import Array, Spaces
+from mbrl.experience.envs.spaces import Spaces
 from mbrl.training.live.link import Step, Weights
 from mbrl.training.live.remote import RemoteLearner
 from mbrl.training.loop.acting import Acting
@@ -53,7 +52,7 @@ class Controller:
     def __init__(
         self,
         observation_space: gym.Space[Any],
-        action_space: gym.spaces.Box,
+        action_space: gym.Space[Any],
         *,
         run_dir: str | Path,
         period: float | None = None,
@@ -78,8 +77,8 @@ class Controller:
         """Why learning has stopped, if it has. The last policy then acts, without exploring."""
         return str(self._learner.error) if self._learner.error else None
 
-    def act(self, observation: Any) -> Array:
-        """The action to apply now, in the units of the action space."""
+    def act(self, observation: Any, action_mask: Any = None) -> Any:
+        """The action to apply now, in the form and the units of the action space."""
         now, system = time.monotonic(), self._system
         with self._in_the_loop():
             if self._acted_at is not None:
@@ -91,7 +90,7 @@ class Controller:
             self._listen()
             self._ranges.warn(state[: system.spaces.window.observations])
             self._runtime.begin_step(self.step)
-            action = system.command(self._acting.act(self._policy(), state))
+            action = system.command(self._acting.act(self._policy(), state), action_mask)
         self._pause = 0.0 if self._observed_at is None else now - self._observed_at
         self._acted_at, self._is_mid_episode = now, True
         self.step += 1
@@ -103,7 +102,7 @@ class Controller:
         reward: float,
         terminated: bool = False,
         truncated: bool = False,
-        applied_action: ArrayLike | None = None,
+        applied_action: Any = None,
         cost: float = 0.0,
     ) -> None:
         """What followed the last action. Give `applied_action` if something else was applied."""

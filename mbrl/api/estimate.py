@@ -78,7 +78,9 @@ def estimate(
         given = {"env.history": agent.spaces.history, **(settings or {})}
         if log.rewards is None and not given.get("env.reward"):
             raise InputError("the log has no reward column; add one, or give env.reward")
-        model = fit_model(log, seed=seed, settings=given)
+        actions = agent.spaces.actions
+        space = actions.space() if actions.spec.discrete else None
+        model = fit_model(log, action_space=space, seed=seed, settings=given)
     runtime = Runtime.plain(seed)
     world = restored_world(model.config, model.world_state(), runtime)
     ensemble, spaces = dynamics_of(world.model), model.spaces
@@ -127,8 +129,8 @@ class _InModelUnits(NamedTuple):
         observed = theirs.to_state(ours.to_observation(state.numpy())[:, self.order])
         memory = torch.zeros(len(state), self.agent.memory_size) if carry is None else carry
         action, memory = self.agent.act(torch.from_numpy(observed), memory, explore=False)
-        applied = theirs.to_env_action(action.numpy()).reshape(len(state), -1)
-        return torch.from_numpy(ours.from_env_action(applied)), memory
+        applied = theirs.actions.to_flat(action.numpy())
+        return torch.from_numpy(ours.actions.from_flat(applied)), memory
 
 
 def _stretches(replay: Replay, members: int) -> tuple[Transitions, float]:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import re
 from copy import copy
 from dataclasses import replace
@@ -17,7 +18,7 @@ from mbrl.api.agent import Agent, load
 from mbrl.api.ranges import TrainedRanges
 from mbrl.core.scales import Standardiser
 from mbrl.errors import InputError, RunError
-from mbrl.experience.envs.layout import array_shapes
+from mbrl.experience.envs.layout import array_shapes, flatten, nested
 from mbrl.experience.envs.spaces import Array
 from mbrl.experience.envs.units import Units
 
@@ -44,7 +45,7 @@ def load_exportable(run_dir: Path, *, trust_code: bool) -> Agent:
 
 
 class StandalonePolicy(nn.Module):
-    """`Agent.predict` on tensors: a batch for each array of the observation, to actions.
+    """`Agent.predict` on tensors: a batch for each array of the observation, to the action's.
 
     An agent with a memory takes that last, and gives it back after the actions. If it
     `flags`, the last output is `Agent.out_of_range`.
@@ -58,7 +59,8 @@ class StandalonePolicy(nn.Module):
         self.policy = agent.policy  # so that its weights are ours
         self.act, self.memory_size = agent.act, agent.memory_size
         self.units = Units(agent.spaces, torch.device("cpu"))
-        self.low, self.high = map(torch.tensor, (agent.spaces.action_low, agent.spaces.action_high))
+        self.actions = actions = agent.spaces.actions
+        self.low, self.high = (torch.tensor(x).flatten() for x in (actions.low, actions.high))
 
     def forward(self, *inputs: Tensor) -> Tensor | tuple[Tensor, ...]:
         observation = inputs[:-1] if self.memory_size else inputs
@@ -66,8 +68,13 @@ class StandalonePolicy(nn.Module):
         observed = self.units.state(flat.double())
         memory = inputs[-1] if self.memory_size else observed[:, :0]
         action, memory = self.act(observed, memory, explore=False)
-        scaled = self.units.env_action(action).to(self.low.dtype).reshape(-1, *self.low.shape)
-        outputs = [scaled.maximum(self.low).minimum(self.high)] + [memory] * bool(self.memory_size)
+        flat = self.units.env_action(action).to(self.low.dtype).maximum(self.low).minimum(self.high)
+        shapes = [shape for _, shape in array_shapes(self.actions.layout)]
+        arrays = zip(
+            flat.split([*map(math.prod, shapes)], 1), shapes, self.actions.types, strict=True
+        )
+        outputs = [part.reshape(-1, *shape).to(getattr(torch, t)) for part, shape, t in arrays]
+        outputs += [memory] * bool(self.memory_size)
         if self.usual is not None:
             outputs.append(~((observed >= self.usual[0]) & (observed <= self.usual[1])))
         return tuple(outputs) if len(outputs) > 1 else outputs[0]
@@ -80,12 +87,13 @@ class Exporter:
         """`dtype` is that of the inputs: by default float32, unless that changes the actions."""
         self.flat_agent = copy(agent)
         self.flat_agent.spaces = replace(agent.spaces, layout=(agent.window.observations,))
+        self.outputs = array_shapes(agent.spaces.actions.layout, "action")
         self.flat_agent.ranges = TrainedRanges(agent.spaces)  # The probes need no warning.
         self.description = json.dumps(described(agent))
         self.inputs = array_shapes(agent.spaces.layout, "observation")
         probes, self.memory = _probes(agent)
         rounded, _ = self.flat_agent.predict(probes.astype(np.float32), self.memory)
-        self.rounding = self._difference(rounded, probes)
+        self.rounding = self._difference(self._flat(rounded), probes)
         self.needs_float64 = self.rounding > TOLERANCE / 2
         self.dtype = dtype or ("float64" if self.needs_float64 else "float32")
         self.probes = probes.astype(self.dtype)
@@ -96,7 +104,8 @@ class Exporter:
                 np.split(self.probes, ends[:-1], 1), self.inputs, strict=True
             )
         )
-        self.input_names, self.output_names = [name for name, _ in self.inputs], ["action"]
+        self.input_names = [name for name, _ in self.inputs]
+        self.output_names = [name for name, _ in self.outputs]
         if self.memory is not None:
             self.parts += (torch.from_numpy(self.memory),)
             self.input_names.append("memory")
@@ -134,7 +143,9 @@ class Exporter:
         feed = {name: part.numpy() for name, part in zip(self.input_names, self.parts, strict=True)}
         return self._checked(contents, *session.run(None, feed))
 
-    def _checked(self, contents: bytes, actions: Array, *others: Array) -> Export:
+    def _checked(self, contents: bytes, *outputs: Array) -> Export:
+        arrays, others = outputs[: len(self.outputs)], outputs[len(self.outputs) :]
+        actions = self._flat(nested(self.flat_agent.spaces.actions.layout, iter(arrays)))
         if not (difference := self._difference(actions, self.probes)) <= TOLERANCE:
             raise RunError(f"the exported policy differs from the run's by {difference:.1e}")
         if self.memory is not None:
@@ -143,11 +154,15 @@ class Exporter:
                 raise RunError("the exported policy's memory differs from the run's")
         return Export(contents, difference)
 
+    def _flat(self, action: Any) -> Array:
+        actions = self.flat_agent.spaces.actions
+        return flatten(actions.layout, action).astype(np.result_type(*actions.types, np.float32))
+
     def _difference(self, actions: Array, flat_observations: Array) -> float:
-        expected, _ = self.flat_agent.predict(flat_observations, self.memory)
+        expected = self._flat(self.flat_agent.predict(flat_observations, self.memory)[0])
         # The last bit is forgiven, since it can be a large share of a narrow range far from zero.
-        both = np.stack([actions, np.nextafter(expected, actions)]).reshape(2, PROBES, -1)
-        return float(np.ptp(self.flat_agent.spaces.from_env_action(both), axis=0).max())
+        both = np.stack([actions, np.nextafter(expected, actions)])
+        return float(np.ptp(self.flat_agent.spaces.actions.from_flat(both), axis=0).max())
 
 
 def described(agent: Agent) -> dict[str, Any]:

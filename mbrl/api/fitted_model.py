@@ -4,7 +4,7 @@ import logging
 import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
@@ -51,7 +51,7 @@ class FittedModel:
     """There is none for your own model, or for a fit that holds nothing out."""
 
     @classmethod
-    def fit(cls, log: Log, config: TaskConfig, action_space: gym.spaces.Box | None) -> Self:
+    def fit(cls, log: Log, config: TaskConfig, action_space: gym.Space[Any] | None) -> Self:
         spaces = config.env.shaped(log.spaces(action_space))
         exogenous = config.env.exogenous_among(log.labels.observations)
         env = config.env.model_copy(update={"exogenous": exogenous}).with_spaces(spaces)
@@ -115,7 +115,7 @@ class FittedModel:
         on, in the order of the log's columns. Without it, they stay as last observed.
         """
         window, inputs = self.spaces.window, list(map(int, self.config.env.exogenous))
-        moves = _as_rows(actions, window.actions, "actions")
+        moves = _as_rows(actions, self.spaces.action_low.size, "actions")
         measured = _as_rows(observations, window.observations, "observations")
         if not 1 <= len(measured) <= len(moves) + 1:
             raise InputError(f"{len(moves)} actions take 1 to {len(moves) + 1} observations")
@@ -127,7 +127,9 @@ class FittedModel:
         path = self.tensor(self.spaces.to_state(known))
         state = window.first(path[:1])
         self.runtime.begin_step(0)
-        for step, action in enumerate(self.tensor(self.spaces.from_env_action(moves))[:, None], 1):
+        for step, action in enumerate(
+            self.tensor(self.checked_actions(moves, moves.shape[:1]))[:, None], 1
+        ):
             if step >= len(measured):
                 expected = window.newest(self._expected_state(state, action))[0]
                 expected[inputs] = path[step, inputs]
@@ -166,10 +168,15 @@ class FittedModel:
         return {name: part.state_dict() for name, part in self.world.stateful().items()}
 
     def checked_actions(self, action: ArrayLike, batch: tuple[int, ...]) -> Array:
-        actions, shape = np.asarray(action, dtype=np.float64), (*batch, self.spaces.sizes.action)
-        if actions.shape != shape or not np.isfinite(actions).all():
-            raise InputError(f"expected finite actions of shape {shape}, and got {actions}")
-        return self.spaces.from_env_action(actions)
+        known, flat = self.spaces.actions, np.asarray(action, dtype=np.float64)
+        flat = flat[..., None] if known.layout == () and flat.shape == batch else flat
+        if flat.shape != (shape := (*batch, known.low.size)) or not np.isfinite(flat).all():
+            raise InputError(f"expected finite actions of shape {shape}, and got {flat}")
+        if (known.are_outside(flat) & known.is_discrete).any():
+            raise InputError(
+                f"a discrete action is a whole number from {known.low} to {known.high}"
+            )
+        return known.from_flat(flat)
 
     def tensor(self, rows: Array) -> Tensor:
         return torch.from_numpy(np.atleast_2d(rows)).to(self.runtime.device)

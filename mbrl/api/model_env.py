@@ -17,9 +17,8 @@ class ModelEnv(gym.Env[Array, Array]):
     def __init__(self, fitted: "FittedModel") -> None:
         self.fitted, self.spaces = fitted, fitted.spaces
         shape = self.spaces.observation_shape
-        low, high = self.spaces.action_low, self.spaces.action_high
         self.observation_space = gym.spaces.Box(-np.inf, np.inf, shape, np.float64)
-        self.action_space = gym.spaces.Box(low, high, dtype=low.dtype.type)
+        self.action_space = self.spaces.actions.space()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -35,7 +34,8 @@ class ModelEnv(gym.Env[Array, Array]):
     def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         model = self.fitted
         model.runtime.begin_step(int(self.np_random.integers(2**31)))
-        scaled = model.tensor(model.checked_actions(action, ()).clip(-1, 1))
+        flat = self.spaces.actions.flatten(action) if self.spaces.action_parts else action
+        scaled = model.tensor(model.checked_actions(flat, ()).clip(-1, 1))
         self.state, reward, terminated = model.mean_step(self.state, scaled, 1)
         return self._observation(), float(reward), bool(terminated), False, {}
 

@@ -1,6 +1,6 @@
 """How far a fitted model can be trusted: its error by horizon, beside a linear model's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -52,6 +52,12 @@ class ModelReport:
             return np.asarray(torch.stack(squares).sqrt().cpu().numpy() * spaces.unit)[:, shown]
 
         steps = model.sizes.unpack(everything[-MOST_ROWS:].cpu())
+        steps = replace(
+            steps,
+            action=torch.from_numpy(spaces.actions.to_flat(steps.action.numpy()))
+            if model.sizes.discrete
+            else steps.action,
+        )
         warnings = [
             f"The log cannot show what {name} does: it is constant, or follows from the "
             "observations and the other actions. Log with a dither, or with steps made by hand."

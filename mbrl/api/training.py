@@ -31,7 +31,7 @@ from mbrl.training.setup.run_config import CODE_KEYS, RunConfig
 
 FEW_OBSERVATIONS = 8
 FEWEST_OFFLINE_STEPS, MOST_OFFLINE_STEPS = 4000, 12_000
-EnvChoice = str | Callable[..., gym.Env[Any, Any]]
+EnvChoice = str | Callable[..., gym.Env[Any, Any] | gym.vector.VectorEnv[Any, Any, Any]]
 AlgoChoice = str | type[AlgorithmConfig] | None
 
 
@@ -62,7 +62,7 @@ def train_offline(
     log: Log | str | Path,
     algo: AlgoChoice = None,
     *,
-    action_space: gym.spaces.Box | None = None,
+    action_space: gym.Space[Any] | None = None,
     steps: int | None = None,
     seed: int | None = None,
     run_dir: str | Path | None = None,
@@ -82,7 +82,7 @@ def train_offline(
 
 
 def offline_config(
-    log: Log, settings: Mapping[str, Any], action_space: gym.spaces.Box | None = None
+    log: Log, settings: Mapping[str, Any], action_space: gym.Space[Any] | None = None
 ) -> RunConfig:
     steps = min(max(len(log) // 2, FEWEST_OFFLINE_STEPS), MOST_OFFLINE_STEPS)
     config = configure(LOG, None, {"algo": "dhmbpo", "steps": steps, **settings, "env.log": log})
@@ -119,7 +119,7 @@ def check(
 def fit_model(
     log: Log | str | Path,
     *,
-    action_space: gym.spaces.Box | None = None,
+    action_space: gym.Space[Any] | None = None,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
 ) -> FittedModel:
@@ -137,7 +137,7 @@ def fit_model(
 
 
 def configure(env: EnvChoice, algo: AlgoChoice, settings: Mapping[str, Any]) -> RunConfig:
-    if isinstance(env, gym.Env):
+    if isinstance(env, gym.Env | gym.vector.VectorEnv):
         raise InputError(
             "evaluation needs envs of its own, so pass an id or a function that makes one; for "
             "a system that exists once, pass `lambda: env` and settings={'env.single': True}"

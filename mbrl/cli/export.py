@@ -38,8 +38,8 @@ def main(argv: list[str]) -> None:
     print(f"The policy after {agent.step} steps:")
     for name, shape in exporter.inputs:
         print(f"  in   {name}: {_tensor(exporter.dtype, shape)}")
-    low = agent.spaces.action_low
-    print(f"  out  action: {_tensor(low.dtype.name, low.shape)}")
+    for (name, shape), dtype in zip(exporter.outputs, agent.spaces.actions.types, strict=True):
+        print(f"  out  {name}: {_tensor(dtype, shape)}")
     if agent.memory_size:
         memory = _tensor("float32", (agent.memory_size,))
         print(

@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
+from mbrl.core.action_spec import ActionSpec
 from mbrl.core.moves import Moves
 
 Metrics = dict[str, Tensor | float]
@@ -54,13 +55,6 @@ class Transitions:
         state, action, next_state, *scalars = self
         scalars += [self.continuation, self.stream, *self.extras.values()]
         return torch.cat([state, action, next_state, torch.stack(scalars, -1)], -1)
-
-
-class ActionSpec(NamedTuple):
-    """An action is its continuous values, in [-1, 1], and then each discrete part, one-hot."""
-
-    continuous: int
-    discrete: tuple[int, ...] = ()  # the number of choices in each
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,27 @@ def squashed_gaussian(mean: Tensor, std: Tensor, noise: Tensor) -> tuple[Tensor,
     return unsquashed.tanh(), (gaussian - log_slope).sum(-1)
 
 
+def gumbel(normal: Tensor) -> Tensor:
+    """Gumbel noise from standard normal noise. Added to logits, its highest is a sample of them."""
+    log_uniform: Tensor = torch.special.log_ndtr(normal)
+    return -(-log_uniform).log()
+
+
+def with_gradient(choice: Tensor, log_chances: Tensor) -> Tensor:
+    """A sampled one-hot [..., N], with the gradient of ReinMax (Liu et al. 2023, arXiv 2304.08612).
+
+    Its expectation is exact for a quadratic function of the choice.
+    """
+    chances = log_chances.exp()
+    halfway = ((choice + chances) / 2).detach()
+    change = log_chances - log_chances.detach()
+
+    def softmax_slope(at: Tensor) -> Tensor:
+        return at * (change - (at * change).sum(-1, keepdim=True))
+
+    return choice + 2 * softmax_slope(halfway) - softmax_slope(chances.detach()) / 2
+
+
 def clipped_gaussian_log_density(action: Tensor, mean: Tensor, log_std: Tensor) -> Tensor:
     """The log-likelihood [...] of actions [..., A] that were sampled and then clipped to [-1, 1].
 

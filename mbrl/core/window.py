@@ -24,11 +24,12 @@ class Window:
     actions: int
     history: int = 0
     moves: Moves | None = None
+    discrete: tuple[int, ...] = ()
 
     @property
     def sizes(self) -> Sizes:
         state = self.observations + self.history * self.step_size
-        return Sizes(state, self.actions, moves=self.moves)
+        return Sizes(state, self.actions, self.discrete, moves=self.moves)
 
     @property
     def memory_size(self) -> int:

@@ -54,7 +54,8 @@ class ActorCriticConfig(UpdateConfig):
     actor_pessimism: Fraction = setting(0.0, "the same, in the actor's objective")
     initial_temperature: Positive = setting(0.1, "the first weight of the entropy bonus")
     entropy_per_action: float = setting(-0.5, "the entropy target for each action", lt=math.log(2))
-    target_entropy: float | None = setting(None, "the whole target, in place of that")
+    entropy_share: Fraction = setting(0.4, "that of a discrete part, as a share of its largest")
+    target_entropy: float | None = setting(None, "the whole target, in place of those")
     standardise_states: bool = setting(True, "standardise the networks' inputs")
     scale_rewards: bool = setting(True, "measure rewards in their own usual size")
     value_gain: Positive = setting(1.0, "multiplies the critics' output")
@@ -75,6 +76,7 @@ class ActorCritic(nn.Module):
         self.config, self.rewards = config, task.rewards
         self.sizes, self.runtime = sizes, runtime = task.sizes, task.runtime
         usual = config.entropy_per_action * sizes.actions.continuous
+        usual += config.entropy_share * sum(map(math.log, sizes.discrete))
         self.target_entropy = usual if config.target_entropy is None else config.target_entropy
         self.policy = GaussianPolicy(config.actor, sizes, runtime)
         inputs = sizes.state + sizes.action
@@ -116,11 +118,11 @@ class ActorCritic(nn.Module):
 
     def sample(self, state: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """Actions [B, A], and what the temperature weighs [B]: with no anchor, the log-density."""
-        mean, std = self.policy.moments(self.policy.net, state)
-        action, log_density = self.policy.squashed(state, mean, std, noise)
+        given = self.policy.distribution(self.policy.net, state)
+        action, log_density = self.policy.drawn(state, given, noise)
         if self.anchor is None:
             return action, log_density
-        excess = self.anchor.excess(self.policy, state, mean, std)
+        excess = self.anchor.excess(self.policy, state, given)
         return action, log_density.lerp(excess, self.anchor.weight)
 
     @property

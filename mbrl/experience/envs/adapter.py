@@ -1,7 +1,6 @@
 """A Gymnasium env with flat float32 states, actions in [-1, 1] and checked outputs."""
 
 import warnings
-from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 from weakref import WeakValueDictionary
@@ -25,10 +24,6 @@ _in_use: WeakValueDictionary[int, "Env"] = WeakValueDictionary()
 
 
 class Env(Interface):
-    is_success: Any = None
-    """What the last step's `info` said, if anything."""
-    reports_actions = False
-
     def __init__(self, config: EnvConfig) -> None:
         # MuJoCo's own handler writes MUJOCO_LOG.TXT into the working directory.
         mujoco.set_mju_user_warning(_forward_mujoco_warning)
@@ -70,27 +65,23 @@ class Env(Interface):
             return  # Its observations suit float32, and papers' settings count on them as they are.
         if logged is None:
             more = range(1, 1 if self.config.single else COMPARED_RESETS)
-            others = [self.flatten(self._reset((seed + offset) % 2**32)) for offset in more]
+            others = [self.flatten(self._reset((seed + offset) % 2**32)[0]) for offset in more]
             self._unused_reset[seed], self._first_steps = self._reset(seed), []
-            logged = np.stack([self.flatten(self._unused_reset[seed]), *others])
+            logged = np.stack([self.flatten(self._unused_reset[seed][0]), *others])
         bounds = self.observation_bounds
         first = origin.sound_origin(np.atleast_2d(logged), bounds)
         self.spaces = self.spaces.centred_on(first, bounds)
 
     def reset(self, seed: int) -> Array:
         # A real system is not reset twice for one episode.
-        unused, self._unused_reset, self.is_success = self._unused_reset, {}, None
-        return self.begin(unused[seed] if seed in unused else self._reset(seed))
+        unused, self._unused_reset = self._unused_reset, {}
+        return self.started(*(unused[seed] if seed in unused else self._reset(seed)))
 
     def step(self, action: Array) -> Outcome:
-        env_action = self.command(action)
+        env_action = self.command(action, self.mask)
         with blamed("the env", RunError), making.telling_the_old_api():
             observation, reward, terminated, truncated, info = self.gym_env.step(env_action)
-            info = info if isinstance(info, Mapping) else {}
-            self.is_success, applied = info.get("is_success"), info.get("applied_action")
-            self.reports_actions |= applied is not None
-            ends = bool(terminated), bool(truncated)
-            outcome = self.outcome(observation, reward, ends, applied, info.get("cost"))
+            outcome = self.stepped(observation, reward, terminated, truncated, info)
         if self._first_steps is not None:
             self._first_steps.append(self.flat)
             if len(self._first_steps) == origin.WATCHED_STEPS:
@@ -117,7 +108,7 @@ class Env(Interface):
 
     def _reset(self, seed: int) -> Any:
         with blamed("the env", RunError), making.telling_the_old_api():
-            return making.first_observation(self.gym_env.reset(seed=seed))
+            return making.checked_start(self.gym_env.reset(seed=seed))
 
 
 def _forward_mujoco_warning(message: str) -> None:

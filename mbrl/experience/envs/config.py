@@ -27,6 +27,8 @@ class EnvConfig(Settings):
     reward: Name | None = setting(None, "module:function, in place of a learned reward")
     log: Name | None = setting(None, "logged transitions to start from")
     single: bool = setting(False, "a real system: one instance, and no evaluation")
+    copies: int = setting(1, "envs that step side by side", ge=1, le=1024)
+    processes: bool = setting(False, "give each copy a process of its own, for a slow env")
     history: int = setting(0, "earlier steps that the agent's state holds", ge=0, le=100)
     exogenous: list[int | str] = setting([], "observations that no action moves")
     labels: list[str] = setting([], "each observation's name and unit, such as T [K]")
@@ -64,6 +66,10 @@ class EnvConfig(Settings):
     def shaped(self, spaces: Spaces) -> Spaces:
         """An env's spaces with what these settings add. Moves need a history."""
         window, given = spaces.window, self.max_action_change or []
+        if window.discrete and (given or self.integral_action):
+            raise InputError(
+                "env.max_action_change and env.integral_action take no discrete actions"
+            )
         limits = given if isinstance(given, list) else [given] * window.actions
         for key, length, count in [
             ("max_action_change", len(limits), window.actions),

@@ -1,17 +1,18 @@
 """One system's readings as states, and actions as its commands, whoever steps it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
+from mbrl.core.batch import Metrics
 from mbrl.core.user_code import blamed, resolve
 from mbrl.errors import InputError, RunError
 from mbrl.experience.envs.config import EnvConfig
-from mbrl.experience.envs.spaces import ACTION_SLACK, Array, Spaces
+from mbrl.experience.envs.spaces import Array, Spaces
 
 
 class BadReading(RunError):
@@ -38,6 +39,10 @@ class Interface:
     state: Array
     applied: Array | None = None
     """The episode's latest action."""
+    mask: Any = None
+    is_success: Any = None
+    """What the last step's `info` said, if anything."""
+    reports_actions = False
 
     def __init__(self, config: EnvConfig, spaces: Spaces) -> None:
         self.config, self.spaces = config, spaces
@@ -58,21 +63,48 @@ class Interface:
         self.state = state
         return state
 
+    def started(self, observation: Any, info: Any) -> Array:
+        """From what Gymnasium's `reset` returned."""
+        self.is_success = None
+        self.mask = info.get("action_mask") if isinstance(info, Mapping) else None
+        return self.begin(observation)
+
+    def stepped(
+        self, observation: Any, reward: Any, terminated: Any, truncated: Any, info: Any
+    ) -> Outcome:
+        """From what Gymnasium's `step` returned."""
+        info = info if isinstance(info, Mapping) else {}
+        self.is_success, self.mask = info.get("is_success"), info.get("action_mask")
+        self.reports_actions |= (applied := info.get("applied_action")) is not None
+        ends = bool(terminated), bool(truncated)
+        return self.outcome(observation, reward, ends, applied, info.get("cost"))
+
+    def success(self, outcome: Outcome) -> Metrics:
+        if self.is_success is None or not (outcome.terminated or outcome.truncated):
+            return {}
+        return {"train/success": float(np.all(self.is_success))}
+
     def reread(self, observation: Any) -> Array:
         """The state, with another reading of the same moment."""
         newest = self._read(observation)
         self.state = np.concatenate([newest, self.state[len(newest) :]])
         return self.state
 
-    def command(self, action: Array) -> Array:
-        """In the env's units, and no further from the last action than the run allows."""
+    def command(self, action: Array, mask: Any = None) -> Any:
+        """In the env's form, among the choices in `mask`, and within any rate limit."""
         if not np.isfinite(action).all():
             raise RunError("the policy chose a non-finite action")
         action = np.array(action, np.float32)
         if (moves := self.spaces.sizes.moves) and self.applied is not None:
             action = moves.limited(*map(torch.from_numpy, (self.applied, action))).numpy()
+        if (actions := self.spaces.actions).spec.discrete:
+            try:
+                allowed = None if mask is None else torch.from_numpy(actions.allowed(mask))
+            except ValueError as error:
+                raise RunError(f"{self.subject} {error}") from error
+            action = actions.spec.chosen(torch.from_numpy(action), allowed).numpy()
         self.applied = action
-        return self.spaces.to_env_action(action)
+        return actions.to_env(action)
 
     def outcome(
         self, observation: Any, reward: Any, ends: tuple[bool, bool], applied: Any, cost: Any
@@ -97,7 +129,10 @@ class Interface:
                 self.baseline.reset()
             self._baseline_is_new = False
             advised = self.baseline(self.observation)
-        return self._action(advised, f"{culprit} gave an action").clip(-1, 1)
+        actions, flat = self.spaces.actions, self._flat_action(advised, f"{culprit} gave an action")
+        if (actions.are_outside(flat) & actions.is_discrete).any():
+            raise RunError(f"{culprit} gave the action {advised}, which is none of the choices")
+        return actions.from_flat(flat).clip(-1, 1)
 
     @cached_property
     def baseline(self) -> Any:
@@ -140,30 +175,31 @@ class Interface:
             raise BadReading(f"{self.subject} a non-finite {name}: {number}")
         return number
 
-    def _action(self, given: Any, lead: str) -> Array:
+    def _flat_action(self, given: Any, lead: str) -> Array:
         try:
-            flat = np.asarray(given, np.float64).reshape(size := self.spaces.action_low.size)
+            flat = self.spaces.actions.flatten(given)
         except (TypeError, ValueError) as error:
-            shape = self.spaces.action_low.shape
+            shape = self.spaces.actions.layout
             raise RunError(f"{lead} that is not of shape {shape}: {given!r}") from error
-        if np.isfinite(flat).sum() < size:
+        if not np.isfinite(flat).all():
             raise BadReading(f"{lead} that is not finite: {flat}")
-        return self.spaces.from_env_action(flat)
+        return flat
 
     def _checked_applied(self, given: Any) -> Array:
-        action, spaces = self._action(given, f"{self.subject} an applied_action"), self.spaces
+        flat, spaces = self._flat_action(given, f"{self.subject} an applied_action"), self.spaces
+        is_outside = spaces.actions.are_outside(flat)
         # A log may have used only a part of the range.
-        if not spaces.is_from_log and (np.abs(action) > 1 + ACTION_SLACK).any():
+        if (is_outside & (spaces.actions.is_discrete | (not spaces.is_from_log))).any():
             raise BadReading(
                 f"{self.subject} the applied_action {given}, outside the bounds "
                 f"{spaces.action_low} to {spaces.action_high}"
             )
-        return action
+        return spaces.actions.from_flat(flat)
 
     def _checked_cost(self, before: Array, given: Any) -> float:
         if self.cost_function:
             assert self.applied is not None
-            step = before, self.spaces.to_env_action(self.applied).ravel(), self.flat
+            step = before, self.spaces.actions.to_flat(self.applied), self.flat
             with blamed(f"env.cost={self.config.cost}", RunError):
                 given = self.cost_function(*(torch.tensor(part[None]).double() for part in step))
         elif given is None:

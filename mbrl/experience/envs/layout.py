@@ -1,7 +1,7 @@
-"""Nested observations as flat vectors, in the order of their space."""
+"""Nested observations and actions as flat vectors, in the order of their space."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
 from typing import Any, TypeAlias
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from mbrl.errors import InputError
 
+MOST_CLASSES = 1000
 Shape = tuple[int, ...]
 Layout: TypeAlias = "Shape | list[Layout] | dict[str, Layout]"
 """The shape of an array, or the parts of a Tuple or a Dict. Plain values, so that it is stored."""
@@ -80,14 +81,57 @@ def flatten(layout: Layout, observation: Any, place: str = "an observation") -> 
     return np.concatenate(parts, -1)
 
 
+def nested(
+    layout: Layout,
+    arrays: Iterator[Any],
+    as_dict: Callable[..., Any] = dict,
+    as_tuple: Callable[..., Any] = tuple,
+) -> Any:
+    """From the arrays, in the order of `array_shapes`."""
+    if isinstance(layout, tuple):
+        return next(arrays)
+    parts = [(key, nested(part, arrays, as_dict, as_tuple)) for key, part in _parts(layout)]
+    return as_dict(parts) if isinstance(layout, dict) else as_tuple([part for _, part in parts])
+
+
+def arrays_in(space: gym.Space[Any]) -> Iterator[gym.Space[Any]]:
+    if isinstance(space, Dict | Tuple):
+        for part in space.values() if isinstance(space, Dict) else space:
+            yield from arrays_in(part)
+    else:
+        yield space
+
+
+def extremes(space: Any) -> NDArray[np.float64]:
+    """The least and the greatest [2, N] of an array's elements."""
+    if isinstance(space, Box):
+        low, high = space.low, space.high
+    elif isinstance(space, MultiBinary):
+        low, high = np.zeros(space.shape), np.ones(space.shape)
+    else:
+        low = np.asarray(space.start, np.float64)
+        high = low + (space.n if isinstance(space, Discrete) else space.nvec) - 1
+    return np.array([np.ravel(low), np.ravel(high)], np.float64)
+
+
+def categories_in(space: gym.Space[Any]) -> tuple[tuple[int, int, int], ...]:
+    """Each discrete element's place, first value and count. Too many values stay numbers."""
+    found, place, room = [], 0, MOST_CLASSES
+    for array in arrays_in(space):
+        for low, high in extremes(array).T:
+            if not isinstance(array, Box) and (count := int(high - low) + 1) <= room:
+                found.append((place, int(low), count))
+                room -= count
+            place += 1
+    return tuple(found)
+
+
 def declared_bounds(space: gym.Space[Any]) -> NDArray[np.float64]:
     """Low and high [2, S]. They are infinite where no Box says."""
-    if isinstance(space, Dict | Tuple):
-        parts = space.values() if isinstance(space, Dict) else space
-        return np.hstack([declared_bounds(part) for part in parts])
-    if isinstance(space, Box):
-        return np.array([space.low.ravel(), space.high.ravel()], dtype=np.float64)
-    return np.outer([-np.inf, np.inf], np.ones(space.shape or 1))
+    arrays = list(arrays_in(space))
+    bounds = [extremes(array) for array in arrays]
+    is_box = np.repeat([isinstance(array, Box) for array in arrays], [b.shape[1] for b in bounds])
+    return np.where(is_box, np.hstack(bounds), [[-np.inf], [np.inf]])
 
 
 def _plain(key: Any) -> Any:

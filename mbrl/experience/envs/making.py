@@ -1,5 +1,7 @@
 """Makes the env that the settings name, and tells one that was written for the old `gym`."""
 
+import os
+import signal
 import sys
 import traceback
 from collections.abc import Iterator
@@ -9,12 +11,14 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
 import mbrl.envs  # noqa: F401  It registers our own envs.
 from mbrl.core.redaction import redacted_text
-from mbrl.core.user_code import Untrusted, describe, resolve
+from mbrl.core.user_code import Untrusted, blamed, describe, resolve
 from mbrl.errors import InputError
 from mbrl.experience.envs.config import LOG, OWN_LOOP, EnvConfig
+from mbrl.experience.envs.vector import Copies, FirstCopy
 
 PORTING = (
     "an env for the old `gym` package needs porting to Gymnasium, where reset(seed=, options=) "
@@ -44,10 +48,26 @@ def make_env(config: EnvConfig) -> gym.Env[Any, Any]:
         advice = f"; {PORTING}" if is_elsewhere else ""
         reason = redacted_text(describe(error), config.kwargs)
         raise InputError(f"env.id={config.id} cannot be made: {reason}{advice}") from error
+    if isinstance(made, VectorEnv):
+        return FirstCopy(made)
     if not isinstance(made, gym.Env):
         kind = type(made).__name__
         raise InputError(f"{config.id} gives a {kind}, and not one gymnasium.Env{_advice(made)}")
     return made
+
+
+def make_copies(config: EnvConfig) -> Copies:
+    """They do not reset themselves, so each episode has a seed that repeats it."""
+    parent = os.getpid()
+
+    def make() -> gym.Env[Any, Any]:
+        if os.getpid() != parent:  # Ctrl-C reaches it too, and the run must first finish its step.
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+        return make_env(config)
+
+    kind = AsyncVectorEnv if config.processes else SyncVectorEnv
+    with blamed(f"env.copies={config.copies}", InputError):
+        return Copies(kind([make] * config.copies, autoreset_mode=AutoresetMode.DISABLED))
 
 
 def refuse_foreign_spaces(env: gym.Env[Any, Any]) -> None:
@@ -56,12 +76,12 @@ def refuse_foreign_spaces(env: gym.Env[Any, Any]) -> None:
             raise InputError(f"the env's {name} is {space}, not a gymnasium.Space{_advice(space)}")
 
 
-def first_observation(result: Any) -> Any:
-    """From what `reset` returned. An old env's observation of two numbers would unpack too."""
+def checked_start(result: Any) -> Any:
+    """What `reset` returned. An old env's observation of two numbers would unpack too."""
     is_pair = isinstance(result, tuple | list) and len(result) == 2
     if not is_pair or isinstance(result[1], Number | np.ndarray):
         raise InputError(f"the env's reset returned no info; {PORTING}")
-    return result[0]
+    return result
 
 
 @contextmanager

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mbrl.experience.envs.spaces import LARGEST_BOUND, Array, Spaces
+from mbrl.experience.envs.actions import LARGEST_BOUND
+from mbrl.experience.envs.spaces import Array, Spaces
 
 log = logging.getLogger(__name__)
 FAULT_CODES = [

@@ -21,21 +21,20 @@ from mbrl.core.files.names import element_keys
 from mbrl.core.moves import Moves
 from mbrl.core.window import Window
 from mbrl.errors import InputError
-from mbrl.experience.envs.layout import Layout, array_shapes, element_names, flatten, layout_of
+from mbrl.experience.envs.actions import Actions, Parts
+from mbrl.experience.envs.layout import (
+    Layout,
+    array_shapes,
+    categories_in,
+    element_names,
+    flatten,
+    layout_of,
+)
 
 Array = NDArray[Any]
 MOST_DIMENSIONS = 10_000
-ACTION_SLACK = 0.01  # of the reach of an action, for the rounding in a logger
-# Some envs write "no bound" as the largest float32.
-LARGEST_BOUND = 1e30
 # The changes in a smaller quantity would pass for rounding noise, so it gets a unit of its own.
 SMALLEST_PLAIN_SIZE = 1e-8
-
-
-def is_unbounded(space: gym.Space[Any]) -> bool:
-    if not isinstance(space, gym.spaces.Box):
-        return False
-    return not (np.abs([space.low, space.high], dtype=np.float64) < LARGEST_BOUND).all()
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,35 +51,32 @@ class Spaces:
     labels: tuple[str, ...] = field(default=(), repr=False)  # of the observations, such as "T [K]"
     is_from_log: bool = field(default=False, repr=False)
     """A log has flat observations, and may have used a part of each action's range."""
+    action_parts: Parts | None = field(default=None, repr=False)
+    categories: tuple[tuple[int, int, int], ...] = field(default=(), repr=False)
+    """Of each discrete observation: its place, its first value and the count of its values."""
 
     @classmethod
     def of(cls, env: gym.Env[Any, Any]) -> Self:
         return cls.between(env.observation_space, env.action_space)
 
     @classmethod
-    def between(cls, observations: gym.Space[Any], actions: gym.Space[Any]) -> Self:
-        if not isinstance(actions, gym.spaces.Box) or actions.dtype not in ("float32", "float64"):
-            advice = (
-                "gymnasium.wrappers.TransformAction can give the env one"
-                if isinstance(actions, gym.spaces.Dict | gym.spaces.Tuple)
-                else "for discrete actions use mbrl.classic, or Stable-Baselines3's DQN or PPO"
-            )
-            raise InputError(
-                f"the action space {actions} is not supported: actions must be a Box of floats; "
-                + advice
-            )
-        if is_unbounded(actions):
-            raise InputError(
-                f"the action space {actions} is unbounded: give every action a finite low and high"
-            )
-        layout = layout_of(observations)
+    def between(cls, observations: gym.Space[Any], action_space: gym.Space[Any]) -> Self:
+        actions, layout = Actions.of(action_space), layout_of(observations)
         counts = sum(math.prod(shape) for _, shape in array_shapes(layout)), actions.low.size
         if not all(1 <= count <= MOST_DIMENSIONS for count in counts):
             raise InputError(
                 f"the env has {counts[0]} observations and {counts[1]} actions; "
                 f"each count must be from 1 to {MOST_DIMENSIONS}"
             )
-        return cls(layout, actions.low, actions.high)
+        forms: dict[str, Any] = {
+            "action_parts": actions.parts,
+            "categories": categories_in(observations),
+        }
+        return cls(layout, actions.low, actions.high, **forms)
+
+    @cached_property
+    def actions(self) -> Actions:
+        return Actions(self.action_low, self.action_high, self.action_parts)
 
     @cached_property
     def observation_names(self) -> list[str]:
@@ -96,7 +92,8 @@ class Spaces:
         observations, moves = math.prod(self.observation_shape), None
         if self.max_action_change or self.has_integral_action:
             moves = Moves(observations, self.history, self._reach(), self.has_integral_action)
-        return Window(observations, self.action_low.size, self.history, moves)
+        actions = len(self.actions.elements)
+        return Window(observations, actions, self.history, moves, self.actions.spec.discrete)
 
     @cached_property
     def sizes(self) -> Sizes:
@@ -105,7 +102,7 @@ class Spaces:
     def _reach(self) -> tuple[float, ...]:
         """Less what rounding, here and in the env's type, could add to a move."""
         largest = np.maximum(abs(self.action_low), abs(self.action_high)).ravel()
-        half_range = self._centre_and_reach[1].ravel().astype(np.float64)
+        half_range = self.actions.offsets_and_gains[1].astype(np.float64)
         limit = np.array(self.max_action_change or np.inf) - 4 * np.spacing(largest)
         reach = limit / np.maximum(half_range, 1e-300) - 4 * np.finfo(np.float32).eps
         return tuple(reach.clip(1e-9, 2).tolist())
@@ -114,7 +111,8 @@ class Spaces:
         """These spaces, of the env `name`, as a saved policy measures them."""
         if saved.is_from_log and saved.window.observations == self.window.observations:
             saved = self._with_logged_bounds(saved, name)
-            is_fit = saved.history == self.history and saved.window.actions == self.window.actions
+            is_fit = saved.history == self.history and saved.action_parts == self.action_parts
+            is_fit = is_fit and saved.actions.spec == self.actions.spec
         else:
             is_fit = self.matches(saved)
         if not is_fit:
@@ -128,20 +126,25 @@ class Spaces:
                 f"the policy's log had its columns in another order than {name}; read the log "
                 f"with the observations as {', '.join(self.observation_names)}"
             )
-        if saved.action_low.size != (low := self.action_low).size:
+        if not np.array_equal(saved.actions.is_discrete, self.actions.is_discrete):
             return saved
-        bounds = np.stack([saved.action_low.ravel(), saved.action_high.ravel()])
-        if (abs(self.from_env_action(bounds)) > 1 + ACTION_SLACK).any():
+        low, bounds = (
+            self.action_low,
+            np.stack([saved.action_low.ravel(), saved.action_high.ravel()]),
+        )
+        if self.actions.are_outside(bounds).any():
             raise InputError(
                 f"the policy acts from {bounds[0]} to {bounds[1]}, beyond the bounds of {name}"
             )
         low, high = bounds.reshape(2, *low.shape).astype(low.dtype).clip(low, self.action_high)
-        return replace(saved, layout=self.layout, action_low=low, action_high=high)
+        forms: dict[str, Any] = {"layout": self.layout, "action_parts": self.action_parts}
+        return replace(saved, action_low=low, action_high=high, **forms)
 
     def matches(self, other: Self) -> bool:
         return (
             self.layout == other.layout
             and self.history == other.history
+            and self.action_parts == other.action_parts
             and self.observation_names == other.observation_names
             and np.array_equal(self.action_low, other.action_low)
             and np.array_equal(self.action_high, other.action_high)
@@ -179,21 +182,6 @@ class Spaces:
     def to_observation(self, state: Array) -> Array:
         """From [..., S] to flat float64 in the env's units."""
         return np.asarray(state[..., : self.window.observations] * self.unit + self.origin)
-
-    def to_env_action(self, action: Array) -> Array:
-        """From [..., A] in [-1, 1] to the env's shape, type and bounds."""
-        low, high, (centre, reach) = self.action_low, self.action_high, self._centre_and_reach
-        scaled = centre + reach * action.reshape((*action.shape[:-1], *low.shape))
-        return np.asarray(np.minimum(np.maximum(scaled, low), high), dtype=low.dtype)
-
-    def from_env_action(self, flat_action: Array) -> Array:
-        """From [..., A] in the env's units. It is not clipped, and a fixed action gives 0."""
-        centre, reach = (part.reshape(-1) for part in self._centre_and_reach)
-        return np.asarray((flat_action - centre) / np.where(reach, reach, np.inf), np.float32)
-
-    @cached_property
-    def _centre_and_reach(self) -> tuple[Array, Array]:
-        return (self.action_high + self.action_low) / 2, (self.action_high - self.action_low) / 2
 
     def export(self) -> dict[str, Any]:
         values = {key.name: getattr(self, key.name) for key in fields(self)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,6 +19,11 @@ class Units:
         )
         self.window = spaces.window
         self._centre, self._reach = (high + low) / 2, (high - low) / 2
+        self._spread = None
+        if (actions := spaces.actions).spec.discrete:
+            offsets, gains = actions.offsets_and_gains
+            spread = gains[:, None] * (actions.elements[:, None] == np.arange(len(offsets)))
+            self._centre, self._spread = (torch.tensor(x, device=device) for x in (offsets, spread))
 
     def observation(self, state: Tensor) -> Tensor:
         return self.window.newest(state) * self._unit + self._origin
@@ -26,6 +32,9 @@ class Units:
         return ((observation - self._origin) / self._unit).float()
 
     def env_action(self, action: Tensor) -> Tensor:
+        """A discrete part becomes its whole number."""
+        if self._spread is not None:
+            return self._centre + action.double() @ self._spread
         return self._centre + self._reach * action
 
     def physics_on_states(self, physics: Callable[..., Tensor]) -> Callable[..., Tensor]:

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
 from mbrl.errors import InputError
-from mbrl.experience.envs.spaces import is_unbounded
+from mbrl.experience.envs.actions import is_unbounded
 
 AnyEnv = gym.Env[Any, Any]
 PROBED_STEPS = 5

@@ -7,6 +7,7 @@ import numpy as np
 
 from mbrl.core.user_code import describe
 from mbrl.errors import InputError
+from mbrl.experience.envs.layout import flatten
 from mbrl.experience.envs.spaces import Spaces
 from mbrl.experience.logs.episodes import Rows
 from mbrl.experience.logs.log import Log
@@ -34,13 +35,14 @@ def read_minari(dataset: Path | str) -> Log:
             flat = spaces.flatten(episode.observations)
             scalars = [episode.rewards, episode.terminations, episode.truncations]
             scalars.append(np.full(len(episode), number))
-            parts.append([flat[:-1], episode.actions, flat[1:], *scalars])
+            actions = flatten(spaces.actions.layout, episode.actions, "actions")
+            parts.append([flat[:-1], actions, flat[1:], *scalars])
         if not parts:
             raise ValueError("it holds no episode")
         blocks = [np.concatenate(part, dtype=np.float64) for part in zip(*parts, strict=True)]
         names = {
             "observation": [f"obs_{name}" for name in spaces.observation_names],
-            "action": [f"actions[{column}]" for column in range(spaces.sizes.action)],
+            "action": [f"actions[{column}]" for column in range(spaces.action_low.size)],
             "next_observation": [f"next_obs_{name}" for name in spaces.observation_names],
         } | {role: [role] for role in ("reward", "terminated", "truncated", "episode")}
         values = {

@@ -18,7 +18,7 @@ from mbrl.core.files import storage
 from mbrl.core.files.migrations import VERSIONS
 from mbrl.core.files.names import element_keys
 from mbrl.errors import InputError
-from mbrl.experience.envs.spaces import ACTION_SLACK, SMALLEST_PLAIN_SIZE, Array, Spaces
+from mbrl.experience.envs.spaces import SMALLEST_PLAIN_SIZE, Array, Spaces
 
 FORMAT_VERSION = VERSIONS["transitions"]
 ROWS_AT_ONCE = 10_000
@@ -91,14 +91,14 @@ class Log:
         is_plain = np.quantile(abs(self.observations), 0.9, axis=0) >= SMALLEST_PLAIN_SIZE
         return np.where(is_plain & (abs(median) < SMALLEST_PLAIN_SIZE), 0, median)
 
-    def spaces(self, actions: gym.spaces.Box | None = None) -> Spaces:
+    def spaces(self, actions: gym.Space[Any] | None = None) -> Spaces:
         """Flat ones, in which actions range as they do here unless their space is given."""
         if actions is None:
             actions = gym.spaces.Box(self.actions.min(0), self.actions.max(0), dtype=np.float64)
         spaces = Spaces.between(gym.spaces.Box(-1, 1, self.observations.shape[1:]), actions)
         bounds: dict[str, Any] = {
-            "action_low": actions.low.ravel(),
-            "action_high": actions.high.ravel(),
+            "action_low": spaces.action_low.ravel(),
+            "action_high": spaces.action_high.ravel(),
         }
         flat = replace(spaces, **bounds, labels=tuple(self.labels.observations), is_from_log=True)
         return flat.centred_on(self.usual_observation(), self.observations)
@@ -111,11 +111,11 @@ class Log:
 
     def ordered_for(self, spaces: Spaces) -> list[int]:
         """Our column for each element of the env's observation: by name, or else in order."""
-        sizes, window = (self.observations.shape[1], self.actions.shape[1]), spaces.window
-        if sizes != (window.observations, window.actions):
+        sizes = self.observations.shape[1], self.actions.shape[1]
+        if sizes != (wanted := (spaces.window.observations, spaces.action_low.size)):
             raise InputError(
                 f"the log has {sizes[0]} observations and {sizes[1]} actions, "
-                f"and the env has {window.observations} and {window.actions}"
+                f"and the env has {wanted[0]} and {wanted[1]}"
             )
         ours, theirs = map(element_keys, (self.labels.observations, spaces.observation_names))
         if self.is_named_for(spaces):
@@ -136,13 +136,15 @@ class Log:
 
         Actions must lie `within` the bounds, unless the rows are only to judge a model.
         """
-        order, action = self.ordered_for(spaces), spaces.from_env_action(self.actions)
-        if within and (beyond := np.abs(action) > 1 + ACTION_SLACK).any():
+        order, action = self.ordered_for(spaces), spaces.actions.from_flat(self.actions)
+        is_discrete = spaces.actions.is_discrete
+        if (beyond := spaces.actions.are_outside(self.actions) & (is_discrete | within)).any():
             row, column = np.argwhere(beyond)[0]
             raise self.labels.problem(
                 row,
                 f"{self.labels.actions[column]} is {self.actions[row, column]:g}, outside the "
-                f"env's {spaces.action_low.flat[column]:g} to {spaces.action_high.flat[column]:g}",
+                f"env's {'whole numbers ' * int(is_discrete[column])}"
+                f"{spaces.action_low.flat[column]:g} to {spaces.action_high.flat[column]:g}",
             )
         before, after = (
             spaces.to_state(array[:, order])

@@ -87,10 +87,10 @@ def _read_run(folder: RunFolder) -> Log:
             replay.add(row)
     rows = spaces.sizes.unpack(replay.consecutive(count))
     state, action, next_state, reward, terminated, truncated = (part.numpy() for part in rows)
-    actions = [f"action_{column}" for column in range(spaces.sizes.action)]
+    actions = [f"action_{column}" for column in range(spaces.action_low.size)]
     return Log(
         spaces.to_observation(state),
-        spaces.to_env_action(action).reshape(action.shape).astype(np.float64),
+        spaces.actions.to_flat(action).astype(np.float64),
         reward.astype(np.float64),
         spaces.to_observation(next_state),
         terminated > 0,

@@ -41,7 +41,7 @@ def replayed(
     carry: Carry = None
     for t, real_state in enumerate(real.state):
         action, carry = policy.act(state, carry, explore=False)
-        action = moves.within_reach(state, action) if moves else action
+        action = moves.within_reach(state, action) if moves else window.sizes.actions.chosen(action)
         expected = world.model.step(real_state, real.action[t], noise)
         imagined = world.model.step(state, action, noise)
         observation = window.newest(imagined.next_state + real.next_state[t] - expected.next_state)

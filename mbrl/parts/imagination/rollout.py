@@ -48,7 +48,7 @@ class Rollout:
         self, state: Tensor, action_noise: Tensor, noise: WorldNoise
     ) -> tuple[Tensor, Tensor, Tensor]:
         action = self.actor.action(state, action_noise)
-        next_state, reward, ended = self.world.step(state, action, noise)
+        next_state, reward, ended = self.world.step(state, self.sizes.actions.chosen(action), noise)
         zeros = torch.zeros_like(reward)
         extras = dict.fromkeys(self.sizes.extras, zeros)
         step = Transitions.of(state, action, next_state, reward, ended.float(), zeros, **extras)

@@ -22,6 +22,7 @@ from mbrl.core.runtime import Runtime
 from mbrl.core.scales import Standardiser, TerminalReward
 from mbrl.core.user_code import resolve
 from mbrl.core.window import Window
+from mbrl.parts.models.categories import CategoricalHead, Category, OneHot
 from mbrl.parts.models.config import EnsembleConfig
 from mbrl.parts.models.fits import AveragedFit
 from mbrl.parts.models.heads import (
@@ -54,6 +55,7 @@ class Ensemble(nn.Module):
         window: Window | None = None,
         physics: Callable[[Tensor, Tensor], Tensor] | None = None,
         exogenous: Sequence[int] = (),
+        categories: Sequence[Category] = (),
     ) -> None:
         super().__init__()
         self.config = config
@@ -70,14 +72,22 @@ class Ensemble(nn.Module):
         self.terminal_reward = TerminalReward(runtime.device)
         self.bookmark = Bookmark()
         self.baseline = physics or (lambda state, _: self.window.newest(state))
-        self.head: Head = (head := _new_head(config, self.target_size, runtime.device))
+        self.head: Head = _new_head(config, self.target_size, runtime.device)
+        self.one_hot = OneHot(categories, runtime.device)
+        self.categories = [one for one in categories if one.place not in self.exogenous]
+        if self.categories:
+            parts = self.categories, self.target_scale, config.noise_gain
+            self.head = CategoricalHead(self.head, *parts)
+            self.firsts = torch.full((len(places),), torch.nan, device=runtime.device)
+            for place, first, _ in self.categories:
+                self.firsts[place] = first
         # Weights, gradients, two moments and the predictor, in the hidden layers alone.
         weights = config.members * (config.net.depth - 1) * config.net.width**2
         runtime.reserve(5 * 4 * weights, "the model (lower model.net.width or model.members)")
         self.net = self._new_net(config.members)
         self.predictor = self._new_net(self.predicting_members).requires_grad_(False)
         self.optimiser = Adam(
-            [*self.net.parameters(), *head.parameters()],
+            [*self.net.parameters(), *cast(nn.Module, self.head).parameters()],
             config.lr,
             config.weight_decay,
             config.max_gradient_norm,
@@ -113,7 +123,7 @@ class Ensemble(nn.Module):
     def expected_state(
         self, state: Tensor, action: Tensor, raw: Tensor, real: Tensor | None = None
     ) -> Tensor:
-        """The `real` next observation, if it is known, gives the exogenous ones."""
+        """The `real` next observation, if it is known, gives the exogenous and discrete ones."""
         target = self.target_scale.restore(self.head.mean(raw))
         return self._next_state(state, action, target, real)
 
@@ -161,6 +171,9 @@ class Ensemble(nn.Module):
         centre, reach = window.newest(scale.mean), STATE_LIMIT * window.newest(scale.std)
         observation = self.baseline(state, action) + target[..., :-1]
         observation = observation.clamp(centre - reach, centre + reach)
+        if self.categories:
+            classes = self.firsts + target[..., :-1].detach().round() if real is None else real
+            observation = torch.where(self.firsts.isnan(), observation, classes)
         if self.exogenous:
             given = window.newest(state) if real is None else real
             observation = torch.where(self.is_exogenous, given, observation)
@@ -171,16 +184,21 @@ class Ensemble(nn.Module):
 
     def _targets(self, batch: Transitions) -> Tensor:
         missed = self.window.newest(batch.next_state) - self.baseline(batch.state, batch.action)
+        if self.categories:
+            classes = self.window.newest(batch.next_state) - self.firsts
+            missed = torch.where(self.firsts.isnan(), missed, classes)
         if self.exogenous:
             missed = torch.where(self.is_exogenous, 0.0, missed)
         reward = batch.reward - self.terminal_reward.value * batch.terminated
         return torch.cat([missed, reward[..., None]], -1)
 
     def inputs(self, state: Tensor, action: Tensor) -> Tensor:
-        return torch.cat([self.state_scale(state), action], -1)
+        classes = [self.one_hot(state)] if len(self.one_hot.places) else []
+        return torch.cat([self.state_scale(state), action, *classes], -1)
 
     def _new_net(self, members: int) -> BatchedMLP:
-        shape, runtime = (members, sum(self.sizes), self.head.outputs), self.runtime
+        inputs = sum(self.sizes) + len(self.one_hot.places)
+        shape, runtime = (members, inputs, self.head.outputs), self.runtime
         return BatchedMLP(self.config.net, *shape, runtime.generator, runtime.matmul_dtype)
 
 

@@ -26,16 +26,20 @@ class PolicyNetwork(nn.Module):
     def __init__(self, config: MLPConfig, sizes: Sizes, runtime: Runtime) -> None:
         super().__init__()
         self.config = config
-        self.actions = sizes.actions.continuous
+        self.actions, self.spec = sizes.action, sizes.actions
         self.runtime = runtime
         self.scale = Standardiser(sizes.state, runtime.device)
-        self.explore = runtime.kernel(self.action)
+        self.explore = runtime.kernel(self.scored_action)
 
     def draw_noise(self, *rows: int) -> Tensor:
         return self.runtime.normal(*rows, self.actions)
 
     def action(self, state: Tensor, noise: Tensor) -> Tensor:
         raise NotImplementedError
+
+    def scored_action(self, state: Tensor, noise: Tensor) -> Tensor:
+        """With scores for the choices, which rank those that a mask allows."""
+        return self.action(state, noise)
 
     def best_action(self, state: Tensor) -> Tensor:
         raise NotImplementedError

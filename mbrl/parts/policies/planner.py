@@ -113,7 +113,9 @@ class Planner:
         for action, step_noise in zip(actions, noise, strict=True):
             if self.sizes.moves:
                 action = self.sizes.moves.within_reach(state, action)
-            state, reward, ended = self.world.step(state, action, step_noise)
+            state, reward, ended = self.world.step(
+                state, self.sizes.actions.chosen(action), step_noise
+            )
             total = total + _weighted(weight, reward)
             weight = torch.where(ended, 0.0, self.config.discount * weight)
         return state, total, weight

@@ -1,8 +1,6 @@
 """The warm-up policy."""
 
-import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
 
 from mbrl.core.batch import Carry, Sizes
 from mbrl.core.runtime import Runtime
@@ -14,6 +12,4 @@ class UniformPolicy:
         self.runtime = runtime
 
     def act(self, state: Tensor, carry: Carry, *, explore: bool) -> tuple[Tensor, Carry]:
-        rows, (continuous, discrete) = len(state), self.sizes.actions
-        choices = [one_hot(self.runtime.integers(count, rows), count) for count in discrete]
-        return torch.cat([2 * self.runtime.uniform(rows, continuous) - 1, *choices], 1), carry
+        return 2 * self.runtime.uniform(len(state), self.sizes.action) - 1, carry

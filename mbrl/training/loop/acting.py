@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -55,10 +56,18 @@ class Acting:
         batch = torch.from_numpy(state.reshape(1, -1)).to(self.replay.rows.device)
         actions, self.carry = policy.act(batch, self.carry, explore=True)
         action: Array = actions.detach().cpu().numpy()[0]
+        self.begin_step(state, action)
+        return action
+
+    def begin_step(self, state: Array, action: Array) -> None:
         self._state[:], self._action[:] = state, action
         if self.journal:
             self.journal.begin(self.row)
-        return action
+
+    @property
+    def action(self) -> Array:
+        """That of the step under way."""
+        return np.asarray(self._action[0])
 
     def observe(self, outcome: Outcome) -> Metrics:
         state, reward, terminated, truncated, applied, cost = outcome

@@ -13,9 +13,8 @@ from mbrl.core.dotted import Tree
 from mbrl.core.files import archives, journal
 from mbrl.core.files.run_folder import RunFolder
 from mbrl.errors import InputError, RunError
-from mbrl.experience.envs.spaces import Spaces
 from mbrl.parts.policies.stored import export_policy
-from mbrl.training.loop.acting import Acting
+from mbrl.training.loop.collector import Source
 from mbrl.training.loop.learning import Learning
 from mbrl.training.loop.metrics import Averages
 
@@ -32,14 +31,14 @@ def last_checkpoint(folder: RunFolder) -> Tree | None:
 @dataclass
 class Checkpoints:
     folder: RunFolder
-    spaces: Spaces
-    acting: Acting
+    source: Source
     learning: Learning
     averages: Averages
     seconds_between: float
     saved_step: int = 0
 
     def __post_init__(self) -> None:
+        self.spaces, self.acting = self.source.env.spaces, self.source.acting
         self.due_at = time.monotonic() + self.seconds_between
 
     @property
@@ -59,7 +58,7 @@ class Checkpoints:
             "algorithm": _finite(algorithm),
             "replay": self.acting.replay.state_dict(),
             "screen": self.learning.replay.state_dict(),
-            "acting": self.acting.state_dict(),
+            "acting": self.source.state_dict(),
             "averages": self.averages.state_dict(),
         }
         archives.write(self.folder.checkpoint, state)
@@ -80,7 +79,7 @@ class Checkpoints:
         parts = self.learning.algorithm.state_dict(buffers=False).items()
         states = {f"the algorithm's part {name!r}": state for name, state in parts}
         states["the env's spaces"] = self.spaces.export()
-        states["the policy's memory"] = self.acting.state_dict()
+        states["the policy's memory"] = self.source.state_dict()
         states["the metrics"] = self.averages.state_dict()
         for owner, state in states.items():
             try:
@@ -110,7 +109,7 @@ class Checkpoints:
             self.learning.handover.load_state_dict(state["handover"])
         self.acting.replay.load_state_dict(state["replay"])
         self.learning.replay.load_state_dict(state["screen"])
-        self.acting.load_state_dict(state["acting"])
+        self.source.load_state_dict(state["acting"])
         self.averages.load_state_dict(state["averages"])
         if later := journal.after(self.saved_step, journal.read(self.folder.journal)):
             self.acting.recover(later)

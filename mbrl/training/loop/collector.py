@@ -7,6 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from mbrl.core.batch import Metrics
+from mbrl.core.dotted import Tree
 from mbrl.core.protocols import Policy
 from mbrl.errors import RunError
 from mbrl.experience.envs.adapter import BadReading, Env
@@ -39,6 +40,12 @@ class Source:
         if self.acting.episode_length:
             self.acting.abandon_episode()
 
+    def state_dict(self) -> Tree:
+        return self.acting.state_dict()
+
+    def load_state_dict(self, state: Tree) -> None:
+        self.acting.load_state_dict(state)
+
 
 class Collector(Source):
     env: Env
@@ -56,9 +63,12 @@ class Collector(Source):
         self.state = outcome.state
         # A system that never resets has no returns to show.
         metrics: Metrics = {"train/reward": outcome.reward} if self.env.config.single else {}
-        if (outcome.terminated or outcome.truncated) and self.env.is_success is not None:
-            metrics["train/success"] = float(np.all(self.env.is_success))
-        return metrics | self.acting.observe(outcome)
+        return metrics | self.env.success(outcome) | self.acting.observe(outcome)
+
+    def abandon_episode(self) -> int:
+        """The one whose step has just failed. It returns its number."""
+        self.acting.abandon_episode()
+        return self.acting.episode - 1
 
     def step_past_bad_readings(self, policy: Policy) -> Metrics:
         """A simulator's rare bad step ends its episode, and leaves no row."""
@@ -72,8 +82,7 @@ class Collector(Source):
             if (count := sum(self._were_bad)) >= TOO_MANY_BAD:
                 latest = len(self._were_bad)
                 raise RunError(f"{error}; {count} of the last {latest} steps were bad") from error
-            log.warning("Episode %d ends early, as %s.", self.acting.episode, error)
-            self.acting.abandon_episode()
+            log.warning("Episode %d ends early, as %s.", self.abandon_episode(), error)
             return {BAD_READINGS: 1.0}
 
     def rejoin_episode(self) -> None:

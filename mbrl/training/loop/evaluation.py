@@ -14,6 +14,7 @@ from mbrl.core.protocols import Policy
 from mbrl.envs.plants import baseline_return
 from mbrl.experience.envs.adapter import BadReading, Env, EnvConfig
 from mbrl.experience.envs.spaces import Array
+from mbrl.experience.envs.vector import FirstCopy
 
 log = logging.getLogger(__name__)
 MOST_BAD_STARTS = 10
@@ -51,7 +52,9 @@ class Evaluator:
     """Plays one episode for each seed. They run side by side, so the policy acts in batches."""
 
     def __init__(self, config: EnvConfig, seeds: Sequence[int], device: torch.device) -> None:
-        self.envs = [Env(config) for _ in seeds[: 1 if config.single else MOST_PARALLEL_EPISODES]]
+        self.envs = [Env(config)]
+        if not (config.single or isinstance(self.envs[0].gym_env, FirstCopy)):
+            self.envs += [Env(config) for _ in seeds[1:MOST_PARALLEL_EPISODES]]
         self.seeds = seeds
         self.device = device
         self._has_told_of_limit = False

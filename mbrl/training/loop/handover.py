@@ -51,13 +51,20 @@ class Handover(nn.Module):
 
     @torch.no_grad()
     def act(self, state: Tensor, carry: Carry, *, explore: bool) -> tuple[Tensor, Carry]:
-        action = torch.from_numpy(self.advice()[None]).to(state.device)
+        advised = learned = torch.from_numpy(self.advice()[None]).to(state.device)
         if self.share:
             learned, carry = self.algorithm.policy.act(state, carry, explore=False)
-            action = action.lerp(learned, self.share)
-        return (action + explore * self.dither * self.runtime.normal(*action.shape)).clamp(
-            -1, 1
-        ), carry
+        noise = self.runtime.normal(*advised.shape)
+        action = (advised.lerp(learned, self.share) + explore * self.dither * noise).clamp(-1, 1)
+        if self.window.discrete:
+            # Choices do not blend, so the share and the dither are chances.
+            first = self.window.sizes.actions.continuous
+            is_learned, is_random = self.runtime.uniform(2) < torch.stack(
+                [self.share, explore * self.dither[first:].mean()]
+            )
+            scores = noise.tanh() if is_random else learned if is_learned else advised
+            action[:, first:] = scores[:, first:]
+        return action, carry
 
     def watch_baseline(self, replay: Replay) -> None:
         """While it acts alone."""

@@ -40,7 +40,7 @@ class Trainer:
         self.acting, self.stop = self.collector.acting, StopRequest()
         self._saved: tuple[int, float] | None = None  # the step, and that of the last row
         self.runtime, self.averages = self.acting.replay.runtime, Averages()
-        parts = self.collector.env.spaces, self.acting, self.learning, self.averages
+        parts = self.collector, self.learning, self.averages
         self.checkpoints = Checkpoints(self.folder, *parts, self.schedule.checkpoint_seconds)
 
     def run(self) -> None:

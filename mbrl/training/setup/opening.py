@@ -12,13 +12,16 @@ from mbrl.errors import InputError
 from mbrl.experience.envs.adapter import Env
 from mbrl.experience.envs.config import OWN_LOOP
 from mbrl.experience.envs.interface import Interface
+from mbrl.experience.envs.making import make_copies
 from mbrl.experience.envs.spaces import Spaces
+from mbrl.experience.envs.vector import FirstCopy
 from mbrl.experience.logs.agreement import checked_origin
 from mbrl.experience.logs.log import Log
 from mbrl.experience.logs.sources import read_log
 from mbrl.experience.screen import Screened
 from mbrl.training.loop.acting import Acting
 from mbrl.training.loop.collector import Collector, Source
+from mbrl.training.loop.copies import CopiesCollector
 from mbrl.training.loop.handover import Handover
 from mbrl.training.loop.learning import Learning
 from mbrl.training.loop.seeds import Purpose, episode_seed
@@ -78,10 +81,24 @@ def opened(
         if logged:
             replay.add(logged.to_rows(env.spaces, preflight.reward))
         acting = Acting(replay, on_policy="log" not in config.algo.uses)
-        source = (
-            Collector(env, acting, config.seed) if isinstance(env, Env) else Source(env, acting)
+        yield Opening(config, logged, runtime, preflight, _source(config, env, acting, stack))
+
+
+def _source(config: RunConfig, env: Interface, acting: Acting, stack: ExitStack) -> Source:
+    given, own = config.env, env.gym_env if isinstance(env, Env) else None
+    if given.copies == 1 and not isinstance(own, FirstCopy):
+        return Collector(env, acting, config.seed) if isinstance(env, Env) else Source(env, acting)
+    if not isinstance(env, Env) or given.single or given.baseline:
+        raise InputError(
+            "copies of an env go with neither a log alone, env.single nor env.baseline"
         )
-        yield Opening(config, logged, runtime, preflight, source)
+    if not isinstance(own, FirstCopy):
+        return CopiesCollector(
+            env, acting, config.seed, stack.enter_context(closing(make_copies(given)))
+        )
+    if given.copies not in (1, own.copies.count):
+        raise InputError(f"env.copies={given.copies}, and the vector env has {own.copies.count}")
+    return CopiesCollector(env, acting, config.seed, own.copies)
 
 
 def _interface(

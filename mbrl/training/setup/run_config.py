@@ -125,6 +125,10 @@ class RunConfig(TaskConfig, Schedule):
 
     def build(self, runtime: Runtime, *, to_learn: bool = True) -> Algorithm:
         task = Task(self, runtime, max(1, self.steps - self.random_steps) * to_learn)
+        if task.sizes.discrete and "discrete" not in self.algo.uses:
+            raise InputError(
+                f'discrete actions need "discrete" in the `uses` of algo={self.algo.name}'
+            )
         with blamed(culprit := f"algo={self.algo.kind}", InputError), runtime.seeding_torch():
             algorithm = self.algo.build(task)
         if not isinstance(algorithm, Algorithm) or not hasattr(algorithm, "policy"):

@@ -74,10 +74,10 @@ def _first_and_last(collector: Collector, logged_steps: int) -> list[Episode]:
     replay, acting = collector.replay, collector.acting
     taken = replay.added - logged_steps
     rows = replay.newest(taken).cpu()
+    # The ring may have dropped the first episodes, and the start of the oldest that is left.
+    has_first, rows = len(rows) == taken, rows[replay.sizes.unpack(rows).stream == acting.stream]
     ends = (replay.sizes.unpack(rows).ended.nonzero()[:, 0] + 1).tolist()
     spans = [(a, b) for a, b in zip([0, *ends], [*ends, len(rows)], strict=True) if a < b]
-    # The ring may have dropped the first episodes, and the start of the oldest that is left.
-    has_first = len(rows) == taken
     first_number = acting.episode - len(ends)
     episodes = []
     for place, (start, end) in enumerate(spans):

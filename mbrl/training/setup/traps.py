@@ -14,6 +14,7 @@ from mbrl.errors import InputError
 from mbrl.training.setup.run_config import RunConfig
 
 MOST_ROWS, FEWEST_ROWS = 20_000, 20
+FEWEST_JUMPS, RARE = 3, 0.05
 COINCIDENCE = 0.01  # the chance below which equal lengths are put down to a time limit
 
 
@@ -54,6 +55,24 @@ def traps(config: RunConfig, real: Replay) -> Iterator[str]:
     newest = config.env.spaces.window.newest
     if newest(steps.state).equal(newest(steps.next_state)):
         yield "No step changed the observation. Check that `step` returns the new one."
+    if config.model and (name := _likely_set_point(config, steps)):
+        yield (
+            f"Observation {name} seldom changes, and then jumps. If no action moves it, as with a "
+            "set-point, name it in env.exogenous, or the policy may learn to try."
+        )
+
+
+def _likely_set_point(config: RunConfig, steps: Transitions) -> str | None:
+    spaces = config.env.spaces
+    assert spaces is not None
+    known = config.env.exogenous_among(spaces.observation_names, spaces.labels)
+    known += [place for place, *_ in spaces.categories]
+    seen, change = map(spaces.window.newest, (steps.state, steps.next_state - steps.state))
+    jumps = change.count_nonzero(0)
+    is_rare = (jumps >= FEWEST_JUMPS) & (jumps <= RARE * len(seen))
+    is_large = change.abs().sum(0) >= jumps * seen.std(0) / 2
+    found = [at for at in (is_rare & is_large).nonzero()[:, 0].tolist() if at not in known]
+    return (spaces.labels or spaces.observation_names)[found[0]] if found else None
 
 
 def _terminating_limit(length: Tensor, terminated: Tensor) -> int | None:
