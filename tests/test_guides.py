@@ -12,7 +12,7 @@ from mbrl.cli.main import main
 from mbrl.core.dotted import merge, nest
 from mbrl.training.setup.run_config import RunConfig
 
-GUIDES = {"your-own-env": 6, "your-own-model": 2, "logs-to-policy": 3, "troubleshooting": 3}
+GUIDES = {"your-own-env": 7, "your-own-model": 2, "logs-to-policy": 3, "troubleshooting": 3}
 GUIDES |= {"your-own-algorithm": 3, "live-system": 1}
 
 

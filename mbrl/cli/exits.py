@@ -23,5 +23,8 @@ def short_exit() -> Iterator[None]:
     except Stopped as stopped:
         print(stopped)
         sys.exit(128 + stopped.signal_number)
+    except BrokenPipeError:  # as in `mbrl report | head`; Python would flush again at its exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
