@@ -1,7 +1,7 @@
 # CPU:  docker build -f docker/Dockerfile -t dyna-mbrl .
 # CUDA: docker build -f docker/Dockerfile -t dyna-mbrl:cuda --build-arg TORCH_BUILD=cu130 .
 # Torch's CUDA wheels bring their own libraries, so one base serves both.
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim
 
 # torch.compile needs a C++ compiler when it runs.
 RUN apt-get update \

@@ -36,7 +36,7 @@ def test_a_bf16_graph_follows_the_fp32_gradient_and_ignores_the_count_of_threads
         threads._openmp.omp_set_num_threads(3)
         shared = kernel(inputs)
         threads._openmp.omp_set_num_threads(1)
-        assert all(map(torch.equal, alone, shared))
+        assert all(map(torch.equal, alone, shared, strict=True))
 
 
 @pytest.mark.parametrize(("also_returned", "products"), [(False, 1), (True, 2)])

@@ -8,6 +8,7 @@ import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 from helpers import EAGER, assert_same_state, returns
 from python_runs import small_settings, train
+from toy_envs import Geared
 
 import mbrl
 from mbrl.api.export import Exporter
@@ -18,7 +19,7 @@ from mbrl.core.files.run_folder import RunFolder
 from mbrl.core.maths import gumbel, with_gradient
 from mbrl.experience.envs.actions import Actions
 
-MIXED = Dict(gear=Discrete(3, start=-1), push=Box(0, 1, (1,)))
+MIXED = Geared.action_space
 SPACES = [
     Discrete(4, start=-2),
     MultiDiscrete([[2, 3], [4, 1]], start=[[0, 5], [-1, 2]]),
@@ -28,31 +29,6 @@ SPACES = [
     Tuple([Box(-1, 3, (2, 2)), Dict(on=MultiBinary(1), mode=Discrete(2)), Box(0, 1, (), float)]),
 ]
 QUICK = {"steps": 60, "eval_episodes": 1, "model.fit.first_batches": 5}
-
-
-class Geared(gym.Env):
-    """Drive a point to the origin. Standing still earns about -10, and the best policy -1."""
-
-    observation_space, action_space = Box(-9, 9, (1,), np.float64), MIXED
-
-    def __init__(self, masked=False):
-        self.masked = masked
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.position, self.steps = self.np_random.uniform(-1, 1, 1), 0
-        return self.position, self.info()
-
-    def step(self, action):
-        assert action in self.action_space
-        assert not self.masked or action["gear"] == self.steps % 3 - 1
-        self.position = self.position + 0.3 * action["gear"] * action["push"]
-        self.steps += 1
-        return self.position, -abs(self.position[0]), False, self.steps == 20, self.info()
-
-    def info(self):
-        mask = {"gear": np.arange(3) == self.steps % 3, "push": None}
-        return {"action_mask": mask} if self.masked else {}
 
 
 def distance(observation, action, next_observation):

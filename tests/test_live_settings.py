@@ -6,7 +6,7 @@ import pytest
 import torch
 from helpers import assert_same_state, checkpoint, rows, world_of
 from python_runs import real_steps, train
-from toy_envs import Point
+from toy_envs import Point, is_right
 
 import mbrl
 from mbrl.api.export import Exporter
@@ -33,10 +33,6 @@ class Interlocked(gym.Wrapper):
     def step(self, action):
         *outcome, _ = self.env.step(applied := np.minimum(action, 5))
         return *outcome, {"applied_action": applied, "cost": float(applied[0] > 4.5)}
-
-
-def is_right(observation, action, next_observation):
-    return (next_observation[:, 0] > 0).double()
 
 
 def test_moves_by_hand():

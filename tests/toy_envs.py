@@ -90,3 +90,40 @@ class Ridge(gym.Env):
 
 
 gym.register("Ridge-v0", Ridge, max_episode_steps=30)
+
+
+class Geared(gym.Env):
+    """Drive a point to the origin. Standing still earns about -10, and the best policy -1."""
+
+    observation_space = spaces.Box(-9, 9, (1,), np.float64)
+    action_space = spaces.Dict(gear=spaces.Discrete(3, start=-1), push=spaces.Box(0, 1, (1,)))
+
+    def __init__(self, masked=False):
+        self.masked = masked
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.position, self.steps = self.np_random.uniform(-1, 1, 1), 0
+        return self.position, self.info()
+
+    def step(self, action):
+        assert action in self.action_space
+        assert not self.masked or action["gear"] == self.steps % 3 - 1
+        self.position = self.position + 0.3 * action["gear"] * action["push"]
+        self.steps += 1
+        return self.position, -abs(self.position[0]), False, self.steps == 20, self.info()
+
+    def info(self):
+        mask = {"gear": np.arange(3) == self.steps % 3, "push": None}
+        return {"action_mask": mask} if self.masked else {}
+
+
+gym.register("Geared-v0", Geared)
+
+
+def is_right(observation, action, next_observation):
+    return (next_observation[:, 0] > 0).double()
+
+
+def steer(observation):
+    return [4 - observation[0]]

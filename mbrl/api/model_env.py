@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 class ModelEnv(gym.Env[Array, Array]):
     """An episode starts from any logged state, or from `options["observation"]`."""
 
-    def __init__(self, fitted: "FittedModel") -> None:
+    def __init__(self, fitted: FittedModel) -> None:
         self.fitted, self.spaces = fitted, fitted.spaces
         shape = self.spaces.observation_shape
         self.observation_space = gym.spaces.Box(-np.inf, np.inf, shape, np.float64)

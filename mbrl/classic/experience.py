@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from itertools import islice
 from random import Random
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -14,11 +14,10 @@ from gymnasium.wrappers import TransformAction, TransformObservation
 from mbrl.classic.checks import check_count
 from mbrl.errors import InputError
 
-State = TypeVar("State")
 MAX_PAIRS = 10_000_000
 
 
-class Transition(NamedTuple, Generic[State]):
+class Transition[State](NamedTuple):
     state: State
     action: int
     reward: float
@@ -27,7 +26,7 @@ class Transition(NamedTuple, Generic[State]):
     truncated: bool = False
 
 
-def play(
+def play[State](
     env: gymnasium.Env[State, Any], policy: Callable[[State], int], seed: int
 ) -> Iterator[Transition[State]]:
     """Follow a policy without end, from one episode into the next."""
@@ -42,7 +41,7 @@ def play(
         state = env.reset()[0] if any(ended) else next_state
 
 
-def random_transitions(
+def random_transitions[State](
     env: gymnasium.Env[State, Any], steps: int, seed: int = 0
 ) -> list[Transition[State]]:
     """Transitions under uniformly random actions."""
@@ -76,7 +75,7 @@ def numbered(env: gymnasium.Env[Any, Any]) -> tuple[gymnasium.Env[int, int], int
     return TransformObservation(shifted, number, None), states, actions
 
 
-def _discrete_actions(env: gymnasium.Env[Any, Any]) -> "Discrete[Any]":
+def _discrete_actions(env: gymnasium.Env[Any, Any]) -> Discrete[Any]:
     if not isinstance(env.action_space, Discrete):
         raise InputError(f"the action space must be Discrete, not {env.action_space}")
     return env.action_space

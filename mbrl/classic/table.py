@@ -54,7 +54,7 @@ class TransientTable(ValueTable):
         self.corrections: dict[int, list[float]] = defaultdict(lambda: [0.0] * actions)
 
     def row(self, state: int) -> list[float]:
-        return list(map(add, self.rows[state], self.corrections[state]))
+        return list(map(add, self.rows[state], self.corrections[state], strict=True))
 
     def shift(self, state: int, action: int, amount: float) -> None:
         self.corrections[state][action] += amount

@@ -33,7 +33,7 @@ class _Node:
             key=lambda action: self.values[action] + width / self._visits[action] ** 0.5,
         )
 
-    def record(self, action: int, reward: float, child: "_Node | None", discount: float) -> None:
+    def record(self, action: int, reward: float, child: _Node | None, discount: float) -> None:
         self._visits[action] += 1
         self._rewards[action] += reward
         if child:

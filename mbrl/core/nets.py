@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,6 @@ from torch.nn import functional
 
 from mbrl.core.settings import Settings, setting
 
-ModuleT = TypeVar("ModuleT", bound=nn.Module)
 # Multiplications in a layer. Fewer take less time in fp32 than a CPU needs to start on bf16.
 LEAST_BF16_WORK = 600_000
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -78,7 +77,7 @@ class BatchedMLP(nn.Module):
         return torch.bmm(features, weight.to(dtype)) + bias
 
 
-def frozen_copy(module: ModuleT) -> ModuleT:
+def frozen_copy[ModuleT: nn.Module](module: ModuleT) -> ModuleT:
     return copy.deepcopy(module).requires_grad_(False)
 
 

@@ -79,7 +79,7 @@ def blamed(culprit: str, failure: type[InputError | RunError]) -> Iterator[None]
     """Report an exception in the user's code as `failure`, with its place."""
     try:
         yield
-    except (InputError, RunError):
+    except InputError, RunError:
         raise
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]

@@ -48,7 +48,8 @@ def _load(task: str) -> Any:
         with patch.dict(os.environ, {"MUJOCO_GL": "disable", **os.environ}):
             from dm_control import suite
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError("DeepMind Control needs pip install '.[dmc]'") from error
+        advice = "pip install '.[dmc]' && pip install --no-deps dm-control"
+        raise ModuleNotFoundError(f"DeepMind Control needs {advice}") from error
     domain, _, name = task.partition("-")
     if (pair := (DOMAINS.get(domain, domain), name.replace("-", "_"))) not in suite.ALL_TASKS:
         valid = (f"{domain}-{name.replace('_', '-')}" for domain, name in suite.ALL_TASKS)

@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import TypeVar
 
 from mbrl.core.dotted import Tree
 from mbrl.core.files import storage
@@ -28,7 +27,6 @@ from mbrl.training.setup.same_env import refuse_changed_env
 from mbrl.training.setup.same_settings import as_begun, described, refuse_other_settings
 
 log = logging.getLogger(__name__)
-TrainerT = TypeVar("TrainerT", bound=Trainer)
 LIBRARIES = ("dyna-mbrl", "torch", "gymnasium", "mujoco", "numpy")
 
 
@@ -47,7 +45,7 @@ def train(
 
 
 @contextmanager
-def prepared(
+def prepared[TrainerT: Trainer](
     config: RunConfig,
     folder: RunFolder,
     new_trainer: Callable[..., TrainerT],

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, cast
 
@@ -10,7 +10,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from mbrl.core.batch import Metrics
-from mbrl.core.runtime.context import FunctionT, Runtime
+from mbrl.core.runtime.context import Runtime
 
 SIDE, REPEATS = {"cpu": 512, "cuda": 4096}, 10
 
@@ -25,7 +25,7 @@ class MeteredRuntime(Runtime):
         self.compiling_seconds = 0.0
         self._kernel_flops = 0
 
-    def kernel(self, function: FunctionT) -> FunctionT:
+    def kernel[FunctionT: Callable[..., Any]](self, function: FunctionT) -> FunctionT:
         """The first call is eager, which lets its FLOPs be counted. The second compiles."""
         fast, calls, flops = super().kernel(function), 0, 0
 

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,8 +23,6 @@ MOST_KEYS_IN_LABEL = 3
 MOST_CURVE_POINTS = 200
 # The names that different code shares: a script's, a lambda's, a local function's or a partial's.
 UNNAMED_CODE = re.compile(r"(__main__|functools):.*|.*:.*<(lambda|locals)>.*")
-ItemT = TypeVar("ItemT")
-KeyT = TypeVar("KeyT", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -145,7 +143,9 @@ def sort_into_tasks(runs: Sequence[Run], references: Sequence[Reference]) -> lis
     return sorted(tasks, key=lambda task: task.label)
 
 
-def group_by(items: Iterable[ItemT], key: Callable[[ItemT], KeyT]) -> dict[KeyT, list[ItemT]]:
+def group_by[ItemT, KeyT: Hashable](
+    items: Iterable[ItemT], key: Callable[[ItemT], KeyT]
+) -> dict[KeyT, list[ItemT]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

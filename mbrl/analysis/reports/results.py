@@ -30,7 +30,7 @@ def read_results(path: Path) -> list[Run]:
     keys = zip(ids, table.counts("seed"), *map(table.texts, ["commit", "hardware"]), strict=True)
     mark = decimal_mark([table], ["wall_s", "return"])
     times, scores = table.numbers("wall_s", mark), table.numbers("return", mark)
-    evaluations = list(map(Evaluation, table.counts("step"), times, scores))
+    evaluations = list(map(Evaluation, table.counts("step"), times, scores, strict=True))
     own = {table.header[name]: table.texts(name) for name in table.header if name not in COLUMNS}
     rows_by_run = defaultdict(list)
     for row, key in enumerate(keys):

@@ -26,7 +26,7 @@ class Evaluation(NamedTuple):
     wall_s: FiniteFloat
     score: FiniteFloat
 
-    def rounded(self) -> "Evaluation":
+    def rounded(self) -> Evaluation:
         """As the results file keeps it."""
         return Evaluation(self.step, round(self.wall_s, 1), float(f"{self.score:.6g}"))
 

@@ -102,7 +102,7 @@ def _earlier(path: Path) -> Path:
 def _read_file(path: Path) -> Steps:
     try:
         contents = path.read_bytes()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return {}
     if len(contents) < HEADER.size or not contents.startswith(MAGIC):
         raise InputError(f"{path} is damaged; delete it to go on without the steps that it held")

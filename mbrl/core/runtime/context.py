@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, Literal, Self, TypeVar, cast
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 import torch
@@ -18,8 +18,6 @@ from mbrl.core.runtime.direct_call import DirectCall
 from mbrl.core.runtime.hardware import RuntimeConfig
 from mbrl.core.runtime.threads import Neighbours
 from mbrl.errors import InputError
-
-FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
 
 class Runtime:
@@ -90,7 +88,7 @@ class Runtime:
             for key, value in self.resolved()
         )
 
-    def kernel(self, function: FunctionT) -> FunctionT:
+    def kernel[FunctionT: Callable[..., Any]](self, function: FunctionT) -> FunctionT:
         """The fastest form of `function`.
 
         It must take and return fixed-shape tensors, draw no random numbers, and change its

@@ -107,7 +107,7 @@ class FastestThreads:
         outputs = self._run(self.counts[0], inputs)
         for count, copied in copies.items():
             theirs = [*self._run(count, copied), *copied]
-            if not all(map(torch.equal, [*outputs, *inputs], theirs)):
+            if not all(map(torch.equal, [*outputs, *inputs], theirs, strict=True)):
                 self.counts.remove(count)
         return outputs
 

@@ -169,7 +169,9 @@ class Actions:
     def space(self) -> gym.Space[Any]:
         """One with the same members."""
         lows, highs = self.arrays(self.low.ravel()), self.arrays(self.high.ravel())
-        space: gym.Space[Any] = nested(self.layout, map(_space_between, lows, highs), Dict, Tuple)
+        space: gym.Space[Any] = nested(
+            self.layout, map(_space_between, lows, highs, strict=True), Dict, Tuple
+        )
         return space
 
 

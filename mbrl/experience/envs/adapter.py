@@ -20,7 +20,7 @@ from mbrl.experience.envs.spaces import Array, Spaces
 __all__ = ["BadReading", "Env", "EnvConfig", "Outcome"]
 
 COMPARED_RESETS = 3
-_in_use: WeakValueDictionary[int, "Env"] = WeakValueDictionary()
+_in_use: WeakValueDictionary[int, Env] = WeakValueDictionary()
 
 
 class Env(Interface):
@@ -41,7 +41,7 @@ class Env(Interface):
                 self.adopt(config.spaces)
             elif not config.single and wrappers.may_keep_statistics(self.gym_env):
                 self._probe_another_instance()
-        except (InputError, RunError):
+        except InputError, RunError:
             self.close()
             raise
 

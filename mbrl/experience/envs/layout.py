@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
-from typing import Any, TypeAlias
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -14,7 +14,7 @@ from mbrl.errors import InputError
 
 MOST_CLASSES = 1000
 Shape = tuple[int, ...]
-Layout: TypeAlias = "Shape | list[Layout] | dict[str, Layout]"
+type Layout = Shape | list[Layout] | dict[str, Layout]
 """The shape of an array, or the parts of a Tuple or a Dict. Plain values, so that it is stored."""
 
 
@@ -73,7 +73,7 @@ def flatten(layout: Layout, observation: Any, place: str = "an observation") -> 
     for key, part in _parts(layout):
         try:
             value = observation[key]
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise ValueError(f"{place} that has no part {key!r}") from None
         parts.append(flatten(part, value, f"{place}[{key!r}]"))
     if len({part.shape[:-1] for part in parts}) > 1:

@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from numbers import Number
 from typing import Any
 
@@ -65,7 +66,9 @@ def make_copies(config: EnvConfig) -> Copies:
             signal.signal(signal.SIGINT, signal.SIG_IGN)
         return make_env(config)
 
-    kind = AsyncVectorEnv if config.processes else SyncVectorEnv
+    # Any other way to start a process would run the user's script a second time.
+    in_processes = partial(AsyncVectorEnv, context="fork" if sys.platform == "linux" else None)
+    kind = in_processes if config.processes else SyncVectorEnv
     with blamed(f"env.copies={config.copies}", InputError):
         return Copies(kind([make] * config.copies, autoreset_mode=AutoresetMode.DISABLED))
 

@@ -21,10 +21,10 @@ MOST_STEPS = 10_000  # A fit that has fallen behind a fast system must not fall 
 class Fit(Settings):
     kind: str = setting(..., "continual, early_stopping, multi_step or free_run")
 
-    def run(self, model: "Ensemble", replay: Replay) -> Metrics:
+    def run(self, model: Ensemble, replay: Replay) -> Metrics:
         raise NotImplementedError
 
-    def loss(self, model: "Ensemble", rows: Tensor) -> Tensor:
+    def loss(self, model: Ensemble, rows: Tensor) -> Tensor:
         """On a batch for each member [M, B, W]."""
         batch = model.sizes.unpack(rows)
         raw = model.net(model.inputs(batch.state, batch.action))
@@ -39,7 +39,7 @@ class AveragedFit(Fit):
     recent_share: Fraction = setting(0.35, "of a batch, drawn from the recent steps")
     recent_steps: Count = setting(5000, "real steps that count as recent")
 
-    def run(self, model: "Ensemble", replay: Replay) -> Metrics:
+    def run(self, model: Ensemble, replay: Replay) -> Metrics:
         is_first = model.bookmark.count == 0
         new_rows = model.bookmark.unread(replay)
         metrics: Metrics = {}
@@ -85,7 +85,7 @@ class MultiStepFit(AveragedFit):
     horizon: int = setting(2, "predictions in a chain", ge=1, le=32)
     batches: Count = setting(40, "gradient steps in each later fit")
 
-    def loss(self, model: "Ensemble", rows: Tensor) -> Tensor:
+    def loss(self, model: Ensemble, rows: Tensor) -> Tensor:
         """On consecutive rows [H, M, B, W]. Gradients pass along the chain."""
         steps = [model.sizes.unpack(step) for step in rows]
         state, outputs = steps[0].state, []
@@ -118,7 +118,7 @@ class EarlyStoppingFit(Fit):
     patience: Count = setting(6, "epochs without improvement before the fit stops")
     improvement: Rate = setting(0.01, "the relative fall in error that counts as one")
 
-    def run(self, model: "Ensemble", replay: Replay) -> Metrics:
+    def run(self, model: Ensemble, replay: Replay) -> Metrics:
         model.update_scales(model.bookmark.unread(replay))
         held_out, bootstraps = self._split(replay, model.config.members)
         best = frozen_copy(model.net)
@@ -146,7 +146,7 @@ class EarlyStoppingFit(Fit):
         return replay[held_out], training[draws]
 
 
-def _epoch(model: "Ensemble", replay: Replay, bootstraps: Tensor) -> Tensor:
+def _epoch(model: Ensemble, replay: Replay, bootstraps: Tensor) -> Tensor:
     count, batch_size = bootstraps.shape[1], model.config.batch_size
     batches = math.ceil(count / batch_size)
     order = replay.runtime.permutation(batches * batch_size) % count

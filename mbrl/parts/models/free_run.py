@@ -69,7 +69,7 @@ class FreeRunFit(AveragedFit):
     horizon: int = setting(64, "the most steps in a free run", ge=1, le=1024)
     stage_batches: Count = setting(800, "the most gradient steps on runs of each length above 1")
 
-    def run(self, model: "Ensemble", replay: Replay) -> Metrics:
+    def run(self, model: Ensemble, replay: Replay) -> Metrics:
         model.update_scales(model.bookmark.unread(replay))
         config, folds = model.config, Folds(replay, model.config.members, model.window)
         # A mixture's mean lies between its outcomes, so it is no state to go on from.
@@ -98,7 +98,7 @@ class FreeRunFit(AveragedFit):
             move_towards(model.predictor, best, 1.0)
         return {"model/held_out_error": model.errors(best, scored[0].flatten(0, 1)).mean()}
 
-    def loss(self, model: "Ensemble", rows: Tensor) -> Tensor:
+    def loss(self, model: Ensemble, rows: Tensor) -> Tensor:
         """On runs [H, M, B, W]: the first step's own loss, and how far the later steps drift."""
         first = super().loss(model, rows[0])
         if len(rows) == 1:
@@ -110,7 +110,7 @@ class FreeRunFit(AveragedFit):
         return first + first.detach().abs() * relative
 
 
-def free_run_errors(model: "Ensemble", net: BatchedMLP, rows: Tensor) -> tuple[Tensor, Tensor]:
+def free_run_errors(model: Ensemble, net: BatchedMLP, rows: Tensor) -> tuple[Tensor, Tensor]:
     """Observations' errors [H, M, B, O] along runs [H, M, B, W], and each one's horizon [H, M, B].
 
     After an episode's end a run starts again from the real state. Exogenous inputs are real.
@@ -129,12 +129,12 @@ def free_run_errors(model: "Ensemble", net: BatchedMLP, rows: Tensor) -> tuple[T
     return torch.stack(errors), torch.stack(ages)
 
 
-def _weights(model: "Ensemble") -> Tensor:
+def _weights(model: Ensemble) -> Tensor:
     return model.window.newest(model.state_scale.inverse_std)
 
 
 @torch.no_grad()
-def _score(model: "Ensemble", runs: Tensor) -> Tensor:
+def _score(model: Ensemble, runs: Tensor) -> Tensor:
     """[M]: the mean logarithm of the one-step error and of the drift at 1, 2, 4 steps and on."""
     first = model.sizes.unpack(runs[0])
     outputs = model.head.mean(model.predictor(model.inputs(first.state, first.action)))

@@ -70,7 +70,9 @@ class GaussianPolicy(PolicyNetwork):
 
     def scored_action(self, state: Tensor, noise: Tensor) -> Tensor:
         given, (noise, *others) = self.distribution(self.net, state), self.spec.split(noise)
-        scores = map(torch.add, given.log_chances, map(gumbel, others))
+        scores = [
+            own + gumbel(normal) for own, normal in zip(given.log_chances, others, strict=True)
+        ]
         return self._scored(state, given.mean + given.std * noise, scores)
 
     def best_action(self, state: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import signal
 import threading
 from collections.abc import Callable
 from types import FrameType
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 from torch import Tensor
 
@@ -15,7 +15,6 @@ from mbrl.core.batch import Carry
 from mbrl.core.protocols import Policy
 
 log = logging.getLogger(__name__)
-ResultT = TypeVar("ResultT")
 # submitit's handler for this signal puts the job back in the queue, and ends the process.
 # Windows has neither of the two.
 PREEMPTION: signal.Signals | None = getattr(
@@ -63,7 +62,7 @@ class StopRequest:
         if PREEMPTION and PREEMPTION in self._received:
             signal.raise_signal(PREEMPTION)  # The run is saved, so the launcher may have it now.
 
-    def unless_overdue(self, work: Callable[..., ResultT], *arguments: Any) -> ResultT:
+    def unless_overdue[ResultT](self, work: Callable[..., ResultT], *arguments: Any) -> ResultT:
         """Do `work`, but raise `Abandoned` in it once a request has waited for too long."""
         self._may_abandon = True
         try:

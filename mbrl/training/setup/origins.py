@@ -40,6 +40,6 @@ def _commit() -> str:
                 ["status", "--porcelain", "mbrl", "conf"],
             )
         )
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         return f"v{version('dyna-mbrl')}"
     return f"{commit}-dirty" if changes else commit

@@ -24,7 +24,6 @@ from mbrl.core.dotted import digest
 from mbrl.core.files.migrations import SWITCHES
 from mbrl.core.replay import Replay
 from mbrl.core.runtime import Runtime, RuntimeConfig, compiler, hardware, limits
-from mbrl.core.runtime.context import FunctionT
 from mbrl.core.runtime.direct_call import DirectCall
 from mbrl.core.runtime.threads import Neighbours
 from mbrl.experience.envs.config import EnvConfig
@@ -74,7 +73,7 @@ def _receipt(bare: RunConfig) -> Path:
     return compiler.cache_in_use() / f"compiled-{digest(facts)}"
 
 
-def _start(bare: RunConfig, rank: int) -> "subprocess.Popen[bytes]":
+def _start(bare: RunConfig, rank: int) -> subprocess.Popen[bytes]:
     # If a helper fails, the run compiles the kernel itself, and reports what goes wrong.
     silent = subprocess.DEVNULL
     command = [sys.executable, "-c", START, *sys.path]
@@ -112,7 +111,7 @@ class _Rehearsal(Runtime):
         self.kernels = 0
         self.calls: list[_Call] = []
 
-    def kernel(self, function: FunctionT) -> FunctionT:
+    def kernel[FunctionT: Callable[..., Any]](self, function: FunctionT) -> FunctionT:
         self.kernels += 1
         answers: list[Any] = []
 
