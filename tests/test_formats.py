@@ -30,7 +30,7 @@ each_run = pytest.mark.parametrize("stored", STORED, ids=lambda p: f"{p.parent.n
 def test_a_stored_run_scores_as_it_did_and_resumes(tmp_path, runtime, stored):
     run_dir = shutil.copytree(stored, tmp_path / "run")
     seeds = [episode_seed(0, Purpose.EVALUATION, 0)]
-    evaluator = Evaluator(stored_env(RunFolder(run_dir)), seeds, runtime.device)
+    evaluator = Evaluator(stored_env(RunFolder(run_dir), trust_code=True), seeds, runtime.device)
     score = evaluator(mbrl.load(run_dir, trust_code=True).policy)["eval/return"]
     assert score == pytest.approx(returns(stored)[-1], rel=1e-4)
 

@@ -6,10 +6,12 @@ import signal
 import sys
 import threading
 import time
+from argparse import ArgumentParser
 from collections.abc import Callable
 from contextlib import nullcontext, redirect_stderr, redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
+from unittest.mock import patch
 
 import hydra
 import torch
@@ -69,7 +71,9 @@ class Launcher:
         os.environ["HYDRA_FULL_ERROR"] = "1"
         config_path = f"pkg://{overrides.CONFIG_MODULE}"
         sharing = gpu_sharing.shared(self.gpu) if self.gpu and self.at_once > 1 else nullcontext()
-        with overrides.short_errors(), sharing:
+        # Hydra 1.3 gives argparse a help that is no string, which Python 3.14 refuses.
+        lenient = patch.object(ArgumentParser, "_check_help")
+        with overrides.short_errors(), sharing, lenient:
             hydra.main(config_path, overrides.CONFIG_NAME, version_base="1.3")(job)()
 
     def train(self, config: RunConfig) -> None:

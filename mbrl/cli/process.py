@@ -15,8 +15,8 @@ SAFE_PATH, SET_HERE = "PYTHONSAFEPATH", "mbrl"
 def prepare(*, own_modules: bool = True) -> None:
     # Importing torch and compiling make millions of objects, which the default of 700 rescans.
     gc.set_threshold(20_000)
-    # Torch 2.14 warns of its own use of this, in the forward-mode gradients that TRPO takes.
-    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
+    # Torch warns of its own use of this, in the forward-mode gradients that TRPO takes.
+    warnings.filterwarnings("ignore", "`torch.jit.script` is ")
     if own_modules:
         find_own_modules()
     log = logging.getLogger("mbrl")

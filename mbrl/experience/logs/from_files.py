@@ -90,7 +90,10 @@ def _sheet_as_csv(path: Path, columns: Columns) -> Iterator[Path]:
     if zipfile.is_zipfile(path):
         _refuse_large_archive(path)
     with CalamineWorkbook.from_path(path) as workbook, TemporaryDirectory() as folder:
-        sheets = [*map(workbook.get_sheet_by_name, workbook.sheet_names)]
+        sheets = [
+            workbook.get_sheet_by_name(name, load_merged_cells=False)
+            for name in workbook.sheet_names
+        ]
         fitting = []
         for sheet in sheets:
             with suppress(InputError):
