@@ -59,9 +59,18 @@ def stored_log(task: str, kind: str) -> tuple[mbrl.Log, gym.Env]:
     return mbrl.read_log(path), env
 
 
-def true_return(env: gym.Env, act, episodes: int = 20) -> float:
-    played = (episode(env, act, 10**6 + seed) for seed in range(episodes))
+def true_return(env: gym.Env, new_controller, episodes: int = 20) -> float:
+    played = (episode(env, new_controller(), 10**6 + seed) for seed in range(episodes))
     return float(np.mean([sum(step[2] for step in steps) for steps in played]))
+
+
+def returns(env: gym.Env, log: mbrl.Log, act) -> tuple[float, float]:
+    """The logged controller's and the policy's. A PI controller plays the policy's episodes."""
+    if not hasattr(env.unwrapped, "baseline"):
+        episodes = (log.terminated | log.truncated).sum()
+        return float(log.rewards.sum() / episodes), true_return(env, lambda: act)
+    logged = true_return(env, lambda: cautious(env.unwrapped.baseline()), 100)
+    return logged, true_return(env, lambda: act, 100)
 
 
 if __name__ == "__main__":
@@ -70,5 +79,5 @@ if __name__ == "__main__":
     started = time.monotonic()
     agent = mbrl.train_offline(log, action_space=env.action_space, seed=seed)
     result = {"minutes": (time.monotonic() - started) / 60}
-    result["return"] = true_return(env, lambda seen: agent.predict(seen)[0])
+    result["logged"], result["return"] = returns(env, log, lambda seen: agent.predict(seen)[0])
     print(json.dumps(result | asdict(mbrl.estimate(agent, log, seed=seed))))

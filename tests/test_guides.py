@@ -27,6 +27,7 @@ def tiny_runs(monkeypatch):
         tiny = small_settings("mbpo" if ":" in kind else kind) | {
             "steps": steps,
             "eval_episodes": 1,
+            "pretrain": 2 * bool(given["env"].get("log") or given["env"].get("baseline")),
         }
         if ":" in kind:
             tiny = {key: value for key, value in tiny.items() if not key.startswith("algo.")}

@@ -30,7 +30,7 @@ from mbrl.training.setup import presets
 from mbrl.training.setup.run_config import CODE_KEYS, RunConfig
 
 FEW_OBSERVATIONS = 8
-FEWEST_OFFLINE_STEPS, MOST_OFFLINE_STEPS = 4000, 12_000
+FEWEST_OFFLINE_STEPS, MOST_OFFLINE_STEPS = 4000, 6000
 EnvChoice = str | Callable[..., gym.Env[Any, Any] | gym.vector.VectorEnv[Any, Any, Any]]
 AlgoChoice = str | type[AlgorithmConfig] | None
 
