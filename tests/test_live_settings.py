@@ -10,6 +10,7 @@ from toy_envs import Point, is_right
 
 import mbrl
 from mbrl.api.export import Exporter
+from mbrl.api.training import configure
 from mbrl.core.batch import Prediction, Sizes, Transitions
 from mbrl.core.moves import Moves
 from mbrl.core.replay import Replay
@@ -239,3 +240,14 @@ def test_init_carries_the_weights_to_another_reward_and_acts_with_them(tmp_path)
         train(POINT, settings | {"algo.actor.width": 8}, run_dir=tmp_path / "other")
     (old.run_dir / "checkpoint.pt").unlink()
     assert train(POINT, settings, run_dir=tmp_path / "new").step == 60
+
+
+def test_a_carried_run_has_a_short_warm_up_unless_told():
+    def warmup(env, **settings):
+        return configure(env, None, {"init": "old", **settings}).warmup
+
+    assert [warmup("halfcheetah"), warmup("pendulum"), warmup("ant", warmup=3000)] == [
+        1000,
+        500,
+        3000,
+    ]

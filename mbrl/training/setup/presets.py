@@ -18,6 +18,7 @@ from mbrl.errors import InputError
 CONF = files("mbrl.conf")
 GROUPS = ("algo", "model", "search", *SWITCHES, "env")  # A later one wins.
 DEFAULTS = {"algo": "mbpo", "env": "halfcheetah"}
+CARRIED_WARMUP = 1000  # A model that `init` brings has only the change to learn.
 
 
 def choices(group: str) -> list[str]:
@@ -35,6 +36,9 @@ def compose(settings: Mapping[str, Any], base: Tree | None = None) -> Tree:
     layers = [base, *(preset(group, chosen[group]) for group in GROUPS[1:] if chosen.get(group))]
     if (tuned := f"{chosen['algo']}_{chosen['env']}") in choices("tuned"):
         layers.append(preset("tuned", tuned))
+    if settings.get("init"):
+        usual = reduce(merge, layers).get("warmup", CARRIED_WARMUP)
+        layers.append({"warmup": min(usual, CARRIED_WARMUP)})
     layers.append(nest({key: value for key, value in settings.items() if key not in GROUPS}))
     return dict(reduce(merge, layers))
 
