@@ -77,7 +77,8 @@ if __name__ == "__main__":
     task, kind, seed = sys.argv[1], sys.argv[2], int(sys.argv[3])
     log, env = stored_log(task, kind)
     started = time.monotonic()
-    agent = mbrl.train_offline(log, action_space=env.action_space, seed=seed)
+    settings = {"env.exogenous": [2]} if task in PLANTS else {}
+    agent = mbrl.train_offline(log, action_space=env.action_space, seed=seed, settings=settings)
     result = {"minutes": (time.monotonic() - started) / 60}
     result["logged"], result["return"] = returns(env, log, lambda seen: agent.predict(seen)[0])
-    print(json.dumps(result | asdict(mbrl.estimate(agent, log, seed=seed))))
+    print(json.dumps(result | asdict(mbrl.estimate(agent, log, seed=seed, settings=settings))))

@@ -125,9 +125,9 @@ def test_an_anchor_clones_the_behaviour_and_then_fades(runtime):
     anchor.clone(policy, replay, start_there=True)
     mean, std, _ = given = policy.distribution(policy.net, state := torch.tensor([[1.0, 7]]))
     assert (mean.item(), std.item()) == pytest.approx((0.3, 0.2), abs=0.04)
-    # Two deviations away is 2 nats.
+    # Two deviations away is 2 nats, or 4 budgets: 0.5 (4 * 4 - 1) / 2.
     shifted = given._replace(mean=mean + 2 * std)
-    assert anchor.excess(policy, state, shifted).item() == pytest.approx(1.5, abs=0.03)
+    assert anchor.excess(policy, state, shifted).item() == pytest.approx(3.75, abs=0.12)
     weights = [anchor.follow(step) or float(anchor.weight) for step in (100, 600, 5000)]
     assert weights == [1, 0.75, 0]
 

@@ -93,6 +93,8 @@ def estimate(
     real, stretches_an_episode = _stretches(replay, members)
     usual = spaces.sizes.unpack(replay.sample(MOST_SURVEYED))
     limit = _disagreement(ensemble, usual.state, usual.action).quantile(USUAL)
+    if model.report and model.report.warnings:  # The members share whatever they guess.
+        limit = -torch.ones(())
     worst, best = usual.reward.quantile(torch.tensor([1 - USUAL, USUAL]))
     if log.terminated.any():  # Ending earns nothing from then on.
         worst, best = worst.clamp(max=0), best.clamp(min=0)

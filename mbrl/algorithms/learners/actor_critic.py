@@ -61,7 +61,7 @@ class ActorCriticConfig(UpdateConfig):
     value_gain: Positive = setting(1.0, "multiplies the critics' output")
     actor_lr_decay: Count | None = setting(None, "updates in which the actor's rate halves")
     actor_gradient_limit: float | None = setting(2.0, "clip at this times the usual norm", gt=1)
-    anchor: Positive = setting(0.5, "nats an action by which it may leave a log's behaviour")
+    anchor: Positive = setting(0.1, "nats an action by which it may leave a log's behaviour")
 
     def target_span(self, step: int) -> float:
         """The mean number of steps in a critic's target, of which one has an entropy bonus."""

@@ -7,6 +7,7 @@ of the rewards nor that of the actions needs a setting. Once the policy acts, th
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import huber_loss
 
 from mbrl.core.maths import gaussian_kl
 from mbrl.core.nets import frozen_copy, move_towards
@@ -18,6 +19,7 @@ FADE_STEPS = 2000
 BATCH_SIZE, LR = 256, 2e-3
 FEWEST_BATCHES, MOST_BATCHES = 600, 4000
 LEAST_STD = 0.02  # Adam's own jitter moves an actor nearly as much.
+STEEPEST = 4.0  # budgets, beyond which the cost grows linearly
 LEAST_CHANCE = 1e-3
 LARGEST_ACTION = 0.99  # A bound lies infinitely far out, before the tanh.
 
@@ -39,12 +41,19 @@ class Anchor(nn.Module):
         self.weight.fill_(min(max(1 - (step - self.steps) / FADE_STEPS, 0), 1))
 
     def excess(self, policy: GaussianPolicy, state: Tensor, given: Distribution) -> Tensor:
-        """The divergence [B] less its budget. The whole of it would reward ending an episode."""
+        """What the divergence costs [B], which is 0 at the budget.
+
+        It counts by its square, or rare states, where the model is worst, would get the most of
+        it. A cost at every step would reward ending an episode.
+        """
         usual = _floored(policy.distribution(self.behaviour, state))
         total = gaussian_kl(given.mean, given.std.log(), usual.mean, usual.std.log())
         for ours, theirs in zip(given.log_chances, usual.log_chances, strict=True):
             total = total + (ours.exp() * (ours - theirs)).sum(-1)
-        return total - self.budget
+        cost = huber_loss(
+            total / self.budget, torch.zeros_like(total), reduction="none", delta=STEEPEST
+        )
+        return self.budget * (cost - 0.5)
 
     def clone(self, policy: GaussianPolicy, replay: Replay, *, start_there: bool) -> None:
         """Fit the behaviour by maximum likelihood."""

@@ -24,7 +24,7 @@ IMPLIED: list[tuple[str, tuple[str, ...], dict[str, Any]]] = [
     ("env", (), {"exogenous": [], "labels": [], "baseline": None, "dither": None, "cost": None}),
     ("env", (), {"cost_limit": None, "max_action_change": None, "integral_action": False}),
     ("env", (), {"copies": 1, "processes": False}),
-    ("algo", SOFT_LEARNERS, {"anchor": 0.5, "entropy_share": 0.4}),
+    ("algo", SOFT_LEARNERS, {"anchor": 0.1, "entropy_share": 0.4}),
     ("algo", SOFT_LEARNERS, {"scale_rewards": False, "value_gain": 1.0}),
     ("algo", SOFT_LEARNERS, {"actor_lr_decay": None, "actor_gradient_limit": None}),
     ("algo", ("mbpo",), {"target_steps": 1, "pair_weight": 0.0}),
