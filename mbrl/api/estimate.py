@@ -33,6 +33,7 @@ from mbrl.parts.models.known_reward import dynamics_of
 MOST_STRETCHES, LONGEST_STRETCH = 50, 1000
 LEVEL = 0.9
 USUAL = 0.99  # the quantile of the log's disagreement that still counts as evidence
+LOST_AFTER = 3  # steps in a row without evidence
 MOST_SURVEYED = 5000
 
 
@@ -96,17 +97,24 @@ def estimate(
     if model.report and model.report.warnings:  # The members share whatever they guess.
         limit = -torch.ones(())
     worst, best = usual.reward.quantile(torch.tensor([1 - USUAL, USUAL]))
-    if log.terminated.any():  # Ending earns nothing from then on.
+    if can_end := bool(log.terminated.any()):  # Ending earns nothing from then on.
         worst, best = worst.clamp(max=0), best.clamp(min=0)
 
     noise = torch.arange(rows := real.reward.shape[1]), ensemble.draw_noise(rows)[1]  # in order
     sums = torch.zeros(6, rows, dtype=torch.float64)
-    for step in replayed(world, _InModelUnits(agent, model, order), spaces.window, real, noise):
-        is_beyond = step.is_running & ~(_disagreement(ensemble, step.state, step.action) <= limit)
+    streaks, are_lost = torch.zeros(2, rows), torch.zeros(2, rows, dtype=torch.bool)
+    steps_taken = replayed(world, _InModelUnits(agent, model, order), spaces.window, real, noise)
+    for step, *logged_step in zip(steps_taken, real.state, real.action, strict=False):
+        doubts = [_disagreement(ensemble, *own) for own in (step[:2], logged_step)]
+        are_beyond = step.is_running & ~(torch.stack(doubts) <= limit)
+        streaks = (streaks + 1) * are_beyond
+        are_lost |= streaks >= LOST_AFTER
+        # A model leads a lost episode back to the log, where the real one may have fallen.
+        is_unknown = are_beyond[0] | (are_lost[0] & ~are_lost[1] & (step.is_running | can_end))
         reward = step.reward.nan_to_num(float(worst))
         losses = (reward - worst).clamp(min=0), (best - reward).clamp(min=0)
-        counts = is_beyond, step.is_running
-        sums += torch.stack([reward, step.real_reward, *(is_beyond * x for x in losses), *counts])
+        counts = is_unknown & step.is_running, step.is_running
+        sums += torch.stack([reward, step.real_reward, *(is_unknown * x for x in losses), *counts])
     earned, logged, at_risk, at_hope, beyond, steps = sums.unflatten(1, (members, -1))
     gains = (earned - logged) * stretches_an_episode
     margin = _margin(gains)
@@ -114,7 +122,8 @@ def estimate(
         gain=(gain := float(gains.mean())),
         low=gain - margin - stretches_an_episode * float(at_risk.mean()),
         high=gain + margin + stretches_an_episode * float(at_hope.mean()),
-        logged_return=stretches_an_episode * float(logged.mean()),
+        logged_return=float(spaces.sizes.unpack(replay.rows).reward.double().sum())
+        / len(replay.episodes().first),
         beyond_log=float(beyond.sum() / steps.sum()),
     )
 
