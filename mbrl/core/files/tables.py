@@ -152,7 +152,7 @@ def read_pieces(
     source, top = source or path, _first_lines(path)
     above, separator, has_header = find_header(source, top, required)
     header = _trimmed(next(csv.reader(top[above:], delimiter=separator, skipinitialspace=True)))
-    header = header if has_header else _by_place(len(header))
+    header = header if has_header else _by_place(top[above:], separator)
     names = [name or f"column {place}" for place, name in enumerate(column_names(header), 1)]
     spelt = {name: text or name for name, text in zip(names, header, strict=True)}
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
@@ -251,12 +251,11 @@ def find_header(path: object, lines: list[str], required: Sequence[str]) -> tupl
     # Commas come last, as they may be decimal.
     for (above, line), separator in product(enumerate(lines), SEPARATORS[::-1]):
         cells = [cell.strip('" ') for cell in _trimmed(line.split(separator))]
-        if len(cells) > 1 and 2 * sum(bool(re.match(STARTS_AS_NUMBER, c)) for c in cells) > len(
-            cells
-        ):
-            if set(required) <= set(column_names(_by_place(len(cells)))):
+        numbers = sum(bool(re.match(STARTS_AS_NUMBER, cell)) for cell in cells)
+        if len(cells) > 1 and numbers > len(cells) / 2:
+            if set(required) <= set(column_names(places := _by_place(lines[above:], separator))):
                 return above, separator, False
-            advice += f"; with no header, ask for 'column 1' to 'column {len(cells)}'"
+            advice += f"; with no header, ask for 'column 1' to {places[-1]!r}"
             break
     raise InputError(
         f"{path} has no column {', '.join(missing)}; its header must name {', '.join(required)}, "
@@ -264,7 +263,8 @@ def find_header(path: object, lines: list[str], required: Sequence[str]) -> tupl
     )
 
 
-def _by_place(count: int) -> list[str]:
+def _by_place(lines: list[str], separator: str) -> list[str]:
+    count = max(len(_trimmed(line.split(separator))) for line in lines)
     return [f"column {place}" for place in range(1, count + 1)]
 
 
