@@ -22,7 +22,8 @@ from mbrl.training.live.link import Closing, Link, Published, Ready, Said, Step,
 from mbrl.training.loop.trainer import Trainer
 from mbrl.training.setup.run_config import RunConfig
 
-SECONDS_BETWEEN_POLICIES = 1.0
+SECONDS_BETWEEN_POLICIES = 10.0  # Taking one slows several of the loop's ticks.
+IDLE_SECONDS = 1.0
 NICENESS = 15
 LEAST_ON_TIME = 0.1  # of the warm-up
 
@@ -43,14 +44,14 @@ class LiveTrainer(Trainer):
         self._say_ready()
         while not (self.is_closing or self.stop):
             is_behind = self.learning.learned_at < self.step
-            self._take(self.link.receive(0 if is_behind else SECONDS_BETWEEN_POLICIES))
+            self._take(self.link.receive(0 if is_behind else IDLE_SECONDS))
             has_learned = self.learning.learned_at < self.step and not self.is_closing
             if has_learned:
                 self._learn(self._next_learning_step)
             if time.monotonic() >= self.checkpoints.due_at:
                 self._save()
-            is_due = time.monotonic() >= self.publish_at and not self.link.unsent
-            if has_learned if self.is_in_step else is_due:
+            is_due = time.monotonic() >= self.publish_at or self._who_acts != self.published_for
+            if has_learned if self.is_in_step else is_due and not self.link.unsent:
                 self._publish()
         self._save()
 
@@ -67,6 +68,12 @@ class LiveTrainer(Trainer):
     def _next_learning_step(self) -> int:
         following = max(self.learning.learned_at + 1, self.learning.warmup)
         return min(following, self.step)
+
+    @property
+    def _who_acts(self) -> tuple[bool, float]:
+        """A change, such as a retreat to the baseline, is published at once."""
+        handover = self.learning.handover
+        return self.learning.has_begun, float(handover.share) if handover else 1.0
 
     def _say_ready(self) -> None:
         config = self.schedule
@@ -96,6 +103,7 @@ class LiveTrainer(Trainer):
         steps = learning.learned_at, self.checkpoints.saved_step
         arrays = None if ranges is None else ranges.numpy(), self.weights.to_bytes()
         self.link.send(Published(*steps, *arrays))
+        self.published_for: tuple[bool, float] = self._who_acts
         self.publish_at = time.monotonic() + SECONDS_BETWEEN_POLICIES
 
 
