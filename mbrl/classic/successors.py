@@ -53,7 +53,8 @@ class SuccessorFeatures:
 
     def action_values(self, weights: ArrayLike) -> NDArray[np.float64]:
         """(policies, states, actions) values for the reward with these feature weights."""
-        return self.successors @ check_array("weights", weights, self.features.shape[1])
+        checked = check_array("weights", weights, self.features.shape[1])
+        return np.asarray(self.successors @ checked)
 
     def improved_policy(self, weights: ArrayLike) -> NDArray[np.intp]:
         """Generalised policy improvement: greedy on the best of the stored policies."""

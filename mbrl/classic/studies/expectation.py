@@ -32,7 +32,7 @@ def trial(seed: int) -> Trial:
 
     gaps = {}
     for method, value in (("Linear: mean over actions", np.mean), ("Nonlinear: maximum", np.max)):
-        differences = value(sampled, axis=2) - value(expected, axis=1)[:, None]
+        differences = value(sampled, axis=2) - value(expected, axis=1, keepdims=True)
         gaps[method] = [np.sqrt(np.mean(differences[:, :n].mean(axis=1) ** 2)) for n in SAMPLES]
     return {GAP: gaps}
 

@@ -76,7 +76,9 @@ class Copies:
     def _refuse_reused_arrays(self, final: Any, first: Any) -> None:
         """Gymnasium does not copy a final observation, so the env's reset may overwrite it."""
         space = self.vector.single_observation_space
-        is_alike = np.array_equal(*(flatten(layout_of(space), seen) for seen in (final, first)))
+        is_alike = np.array_equal(
+            flatten(layout := layout_of(space), final), flatten(layout, first)
+        )
         has_floats = any(isinstance(array, gym.spaces.Box) for array in arrays_in(space))
         self.endings.append(is_alike and has_floats)
         if len(self.endings) == ALIKE_ENDINGS and all(self.endings):

@@ -136,7 +136,7 @@ class Rows:
 
     def _require(self, role: str, rows: Array) -> None:
         if role in self.values and (bad := ~np.isfinite(self.values[role]) & rows[:, None]).any():
-            row, column = np.argwhere(bad)[0]
+            row, column = np.argwhere(bad)[0].tolist()
             raise self.labels.problem(row, f"{self.names[role][column]} is empty, or not finite")
 
     def _refuse(self, rows: Array, message: str) -> None:

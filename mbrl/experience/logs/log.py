@@ -139,7 +139,7 @@ class Log:
         order, action = self.ordered_for(spaces), spaces.actions.from_flat(self.actions)
         is_discrete = spaces.actions.is_discrete
         if (beyond := spaces.actions.are_outside(self.actions) & (is_discrete | within)).any():
-            row, column = np.argwhere(beyond)[0]
+            row, column = np.argwhere(beyond)[0].tolist()
             raise self.labels.problem(
                 row,
                 f"{self.labels.actions[column]} is {self.actions[row, column]:g}, outside the "
