@@ -122,7 +122,7 @@ settings:
     value_gain: 10.0
     actor_lr_decay: 10000
     actor_gradient_limit: 2.0
-    anchor: 0.5
+    anchor: 0.1
     horizon: 5
 resolved_runtime:
   device: cpu
@@ -136,7 +136,7 @@ versions:
   mujoco: 4.2.0
   numpy: 2.6.0
 origins:
-- commit: 15aec9e-dirty
+- commit: 9a82e44
   hardware: AMD EPYC (1 thread, fp32)
 learning_settings:
   warmup: 50

@@ -123,7 +123,7 @@ settings:
     value_gain: 10.0
     actor_lr_decay: 30000
     actor_gradient_limit: 2.0
-    anchor: 0.5
+    anchor: 0.1
     actor_every: 2
     target_steps: 4
     pair_weight: 100.0
@@ -139,7 +139,7 @@ versions:
   mujoco: 4.2.0
   numpy: 2.6.0
 origins:
-- commit: 15aec9e-dirty
+- commit: 9a82e44
   hardware: AMD EPYC (1 thread, fp32)
 learning_settings:
   warmup: 50

@@ -95,7 +95,7 @@ versions:
   mujoco: 4.2.0
   numpy: 2.6.0
 origins:
-- commit: 15aec9e-dirty
+- commit: 9a82e44
   hardware: AMD EPYC (1 thread, fp32)
 learning_settings:
   warmup: 50

@@ -78,7 +78,7 @@ settings:
     value_gain: 1.0
     actor_lr_decay: null
     actor_gradient_limit: null
-    anchor: 0.5
+    anchor: 0.1
     actor_every: 1
 resolved_runtime:
   device: cpu
@@ -92,7 +92,7 @@ versions:
   mujoco: 4.2.0
   numpy: 2.6.0
 origins:
-- commit: 15aec9e-dirty
+- commit: 9a82e44
   hardware: AMD EPYC (1 thread, fp32)
 learning_settings:
   warmup: 50
