@@ -30,16 +30,18 @@ each_run = pytest.mark.parametrize("stored", STORED, ids=lambda p: f"{p.parent.n
 def test_a_stored_run_scores_as_it_did_and_resumes(tmp_path, runtime, stored):
     run_dir = shutil.copytree(stored, tmp_path / "run")
     seeds = [episode_seed(0, Purpose.EVALUATION, 0)]
-    evaluator = Evaluator(stored_env(RunFolder(run_dir), trust_code=True), seeds, runtime.device)
+    env = stored_env(RunFolder(run_dir), trust_code=stored.name == "limited")  # for its env.cost
+    evaluator = Evaluator(env, seeds, runtime.device)
     score = evaluator(mbrl.load(run_dir, trust_code=True).policy)["eval/return"]
     assert score == pytest.approx(returns(stored)[-1], rel=1e-4)
 
     main(["resume", str(run_dir), "steps=9e1", "--trust-code"])
     assert rows(run_dir)[:-1] == rows(stored)
     assert checkpoint(run_dir)["replay"]["added"] == 90
-    assert sorted(real_steps(run_dir).reward[:65].tolist()) == sorted(
-        mbrl.read_log(stored).rewards.tolist()
-    )
+    # A log goes stream by stream.
+    were_stored = real_steps(run_dir).stream.argsort(stable=True).numpy() < 65
+    rewards = mbrl.read_log(run_dir).rewards[were_stored]
+    assert rewards.tolist() == mbrl.read_log(stored).rewards.tolist()
 
 
 @each_run

@@ -94,9 +94,9 @@ def test_kernel_models_reach_the_goal_and_kbsf_grows_linearly():
 
 
 def test_tree_search_improves_with_its_simulations():
-    for regret in tree_search.STUDY.run(range(3))[tree_search.REGRET].values():
+    for regret in tree_search.STUDY.run(range(6))[tree_search.REGRET].values():
         few, _, some, _, many = regret.mean(axis=0)
-        assert few > some >= many
+        assert few > some > many
         assert many < 0.25 * few
 
 
