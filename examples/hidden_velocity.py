@@ -1,12 +1,20 @@
-"""Pendulum with an angle sensor alone, as `env=gym env.id=hidden_velocity:BlindPendulum-v0`."""
+"""Tasks with position sensors alone, as in `env=gym env.id=hidden_velocity:BlindPendulum-v0`."""
 
 import gymnasium as gym
 
 
-def make(**options):
-    pendulum = gym.make("Pendulum-v1", max_episode_steps=-1, **options)
-    angle_only = gym.spaces.Box(-1, 1, (2,))
-    return gym.wrappers.TransformObservation(pendulum, lambda seen: seen[:2], angle_only)
+def make(task, positions, **options):
+    env = gym.make(task, max_episode_steps=-1, **options)
+    seen = gym.spaces.Box(
+        env.observation_space.low[:positions],
+        env.observation_space.high[:positions],
+        dtype=env.observation_space.dtype,
+    )
+    return gym.wrappers.TransformObservation(env, lambda whole: whole[:positions], seen)
 
 
-gym.register("BlindPendulum-v0", make, max_episode_steps=200)
+for name, task, positions, steps in [
+    ("BlindPendulum-v0", "Pendulum-v1", 2, 200),
+    ("BlindCheetah-v0", "HalfCheetah-v5", 8, 1000),
+]:
+    gym.register(name, make, max_episode_steps=steps, kwargs={"task": task, "positions": positions})

@@ -14,8 +14,8 @@ from mbrl.core.user_code import Name, resolve
 
 class AlgorithmConfig(Settings):
     uses: ClassVar[frozenset[str]] = frozenset({"log"})
-    """Of model, gradients, search, guided_search, horizon, bonus, noise, log, roam and discrete;
-    and cost, moves and integral, for those of `env`'s settings."""
+    """Of model, gradients, search, guided_search, horizon, bonus, noise, log, roam, discrete and
+    pixels; and cost, moves and integral, for those of `env`'s settings."""
 
     kind: Name = setting(..., "chosen by algo=")
     name: str = setting(..., "in the folder's name and in reports")
@@ -27,6 +27,11 @@ class AlgorithmConfig(Settings):
     def horizons(self, step: int) -> dict[str, int]:
         """By setting, the imagined steps that add up to how far it follows its model."""
         return {"algo.horizon": getattr(self, "horizon", 1)}
+
+    @property
+    def is_on_policy(self) -> bool:
+        """Whether it learns from the actions that it chose, and not from those applied."""
+        return "log" not in self.uses
 
     @property
     def steps_to_repay_compiling(self) -> float:

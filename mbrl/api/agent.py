@@ -13,7 +13,7 @@ from mbrl.api.ranges import TrainedRanges
 from mbrl.api.stored_settings import Code, stored_config
 from mbrl.core.files import archives
 from mbrl.core.files.run_folder import RunFolder
-from mbrl.core.protocols import Policy
+from mbrl.core.protocols import Policy, remembers_actions, with_action
 from mbrl.core.runtime import Runtime
 from mbrl.errors import InputError
 from mbrl.experience.envs.spaces import Array, Spaces
@@ -90,6 +90,8 @@ class Agent:
         if window.moves:
             last = past[:, -window.actions :]
             action = window.moves.limited(last, action).where(past[:, :1] > 0, action)
+        if plan is not None and remembers_actions(self.policy):
+            plan = with_action(plan, action)
         past = window.remember(state, action) if window.history else past
         return action, past if plan is None or not self.carry_size else torch.cat([past, plan], 1)
 

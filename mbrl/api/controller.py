@@ -151,7 +151,7 @@ class Controller:
         if config.env.baseline:
             _ = self._system.baseline
         replay = Replay(spaces.sizes, 1, self._runtime, "the latest step")
-        self._acting = Acting(replay, on_policy="log" not in config.algo.uses)
+        self._acting = Acting(replay, on_policy=config.algo.is_on_policy)
         algorithm = config.build(self._runtime, to_learn=False)
         self._learning = learning_of(config, algorithm, Source(self._system, self._acting))
         self._weights, self._ranges = Weights(self._learning), TrainedRanges(spaces)

@@ -168,7 +168,8 @@ class Exporter:
 def described(agent: Agent) -> dict[str, Any]:
     """What a file says of itself. A range that is not known is null."""
     spaces, observations = agent.spaces, []
-    for label, extremes in zip(agent.ranges.names, agent.ranges.trained.T, strict=True):
+    for place in np.flatnonzero(~spaces.is_pixel):
+        label, extremes = agent.ranges.names[place], agent.ranges.trained[:, place]
         found = NAME_AND_UNIT.fullmatch(label)
         name, unit = found.groups() if found else (label, None)
         trained = extremes.tolist() if np.isfinite(extremes).all() else None

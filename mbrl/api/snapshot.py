@@ -71,7 +71,7 @@ class Snapshot:
         return cls(config, model.spaces, 0, algorithm, recent, 0, runtime, [])
 
     def newest(self, count: int) -> Transitions:
-        return self.recent.sizes.unpack(self.recent.consecutive(count))
+        return self.recent.whole(self.recent.consecutive(count))
 
     @property
     def seen(self) -> Transitions:

@@ -7,7 +7,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from mbrl.classic.studies import STUDIES
-from mbrl.classic.studies.study import summary, write_numbers
+from mbrl.classic.studies.study import Study, summary, write_numbers
 from mbrl.errors import InputError
 
 
@@ -17,22 +17,25 @@ def main(argv: list[str]) -> None:
         description="Run one study over many seeds, and write its figure and its numbers.",
     )
     parser.add_argument("study", nargs="?", help="leave out to list the studies")
-    parser.add_argument("--seeds", type=int, help="how many, from 0 (default: the study's own)")
-    parser.add_argument(
-        "--out", type=Path, default=Path("runs/classic"), help="folder (default: %(default)s)"
-    )
+    add_study_options(parser, "runs/classic")
     arguments = parser.parse_args(argv)
-    if arguments.study is None:
+    if (chosen := arguments.study) is None:
         for name, study in STUDIES.items():
             print(f"{name:<16}{study.claim}")
+    elif chosen in STUDIES:
+        run_study(chosen, STUDIES[chosen], arguments.seeds, arguments.out)
     else:
-        _run(arguments.study, arguments.seeds, arguments.out)
+        raise InputError(f"there is no study {chosen!r}: choose from {', '.join(STUDIES)}")
 
 
-def _run(name: str, seed_count: int | None, folder: Path) -> None:
-    if name not in STUDIES:
-        raise InputError(f"there is no study {name!r}: choose from {', '.join(STUDIES)}")
-    study = STUDIES[name]
+def add_study_options(parser: argparse.ArgumentParser, folder: str) -> None:
+    parser.add_argument("--seeds", type=int, help="how many, from 0 (default: the study's own)")
+    parser.add_argument(
+        "--out", type=Path, default=Path(folder), help="folder (default: %(default)s)"
+    )
+
+
+def run_study(name: str, study: Study, seed_count: int | None, folder: Path) -> None:
     seeds = range(study.seeds if seed_count is None else seed_count)
     if len(seeds) < 2:
         raise InputError(f"--seeds must be at least 2, to give a spread, not {seed_count}")

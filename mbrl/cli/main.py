@@ -21,6 +21,7 @@ COMMANDS = {
     "report": "draw learning curves and tables from runs",
     "benchmark": "run a suite of algorithms, tasks and seeds, or measure speed",
     "classic": "run a study of tabular Dyna and planning",
+    "predictron": "compare the Predictron with a plain network, on mazes",
 }
 # The others open runs, which may have come from anyone, and with them the working directory.
 WITH_OWN_MODULES = ("train", "check", "benchmark", "fit", "offline")

@@ -7,7 +7,7 @@ from torch import nn
 
 from mbrl.core.batch import Metrics
 from mbrl.core.clock import Clock
-from mbrl.core.protocols import Critic, Policy, Stateful, World
+from mbrl.core.protocols import Critic, LatentWorld, Policy, Stateful, World
 from mbrl.core.replay import Replay
 
 
@@ -16,6 +16,7 @@ class Algorithm:
     """It is evaluated and delivered. It also gathers the data, unless there is an `explorer`."""
     explorer: Policy | None = None
     world: World | None = None
+    latent_world: LatentWorld | None = None
     critic: Critic | None = None
     parts: dict[str, object] = {}  # noqa: RUF012 (replaced, never changed)
     """What a checkpoint holds beside the world. It goes by these names, so they must last."""
@@ -46,8 +47,17 @@ class Algorithm:
             name
             for name, held in vars(self).items()
             if isinstance(held, Stateful) and held not in stored and held.state_dict()
+            if not _is_made_of(held, stored)
         ]
 
     def _stateful(self) -> dict[str, Stateful]:
         parts = {**(self.world._asdict() if self.world else {}), **self.parts}
         return {name: part for name, part in parts.items() if isinstance(part, Stateful)}
+
+
+def _is_made_of(held: object, stored: list[Stateful]) -> bool:
+    """Whether it is a module that only arranges stored ones."""
+    if not isinstance(held, nn.Module):
+        return False
+    owners = {key.partition(".")[0] for key in held.state_dict()}
+    return owners <= {name for name, child in held.named_children() if child in stored}

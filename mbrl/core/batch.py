@@ -4,8 +4,10 @@ Shape legend: B batch rows, S state size, A action size, M members of an ensembl
 W the width of a packed transition.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import torch
@@ -17,6 +19,8 @@ from mbrl.core.moves import Moves
 Metrics = dict[str, Tensor | float]
 Carry = Tensor | None
 """A policy's memory within one episode. The caller keeps it."""
+Images = tuple[tuple[int, tuple[int, ...]], ...]
+"""Where each begins in a state, and its shape. Its pixels go from 0 to 255."""
 SCALARS = 5  # reward, terminated, truncated, continuation and stream
 UNKNOWN_COST = -1.0  # of a logged step
 
@@ -66,6 +70,7 @@ class Sizes:
     discrete: tuple[int, ...] = ()
     extras: tuple[str, ...] = ()  # one more number each, such as a cost
     moves: Moves | None = None
+    images: Images = ()
 
     def __iter__(self) -> Iterator[int]:
         return iter((self.state, self.action))
@@ -85,6 +90,29 @@ class Sizes:
         reward, terminated, truncated, continuation, stream, *extras = scalars.unbind(-1)
         rest = continuation, stream, dict(zip(self.extras, extras, strict=True))
         return Transitions(state, action, next_state, reward, terminated, truncated, *rest)
+
+    @property
+    def pixels(self) -> int:
+        return sum(self._runs[1::2])
+
+    def split(self, state: Tensor) -> tuple[Tensor, Tensor]:
+        """States [..., S] as their numbers [..., S - P] and their images' pixels [..., P]."""
+        runs = torch.split(state, self._runs, -1)
+        return torch.cat(runs[::2], -1), torch.cat(runs[1::2], -1) if self.images else state[
+            ..., :0
+        ]
+
+    def joined(self, numbers: Tensor, pixels: Tensor) -> Tensor:
+        runs = [*torch.split(numbers, self._runs[::2], -1)]
+        for place, image in enumerate(torch.split(pixels, self._runs[1::2], -1)):
+            runs.insert(2 * place + 1, image.to(numbers.dtype))
+        return torch.cat(runs, -1)
+
+    @property
+    def _runs(self) -> list[int]:
+        """The lengths of a state's stretches of numbers and of its images, in turns."""
+        edges = [edge for at, shape in self.images for edge in (at, at + math.prod(shape))]
+        return [end - start for start, end in pairwise([0, *edges, self.state])]
 
 
 class Prediction(NamedTuple):

@@ -93,6 +93,21 @@ def generalised_advantages(
     return total
 
 
+def returns_that_followed(
+    steps: Transitions, value: Tensor, next_value: Tensor, discount: float
+) -> Tensor:
+    """Of consecutive rows. Where an episode is cut short, `next_value` supplies the rest."""
+    return value + generalised_advantages(steps, value, next_value, discount, 1.0)
+
+
+def lambda_returns(reward: Tensor, discount: Tensor, next_value: Tensor, trace: float) -> Tensor:
+    """Of rollouts [T, B], in which each step has a discount of its own. Differentiable."""
+    returns = [next_value[-1]]
+    for step in reversed(range(len(reward))):
+        returns.append(reward[step] + discount[step] * next_value[step].lerp(returns[-1], trace))
+    return torch.stack(returns[:0:-1])
+
+
 def conjugate_gradient(
     product: Callable[[Tensor], Tensor], target: Tensor, iterations: int
 ) -> Tensor:

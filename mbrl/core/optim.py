@@ -48,24 +48,26 @@ class Adam(nn.Module):
 
     def minimise(self, loss: Tensor) -> Tensor:
         """Take one step down the gradient of `loss`, and return its norm before any clipping."""
-        gradients = torch.autograd.grad(loss, self.trained)
-        with torch.no_grad():
-            norm = torch.stack([gradient.square().sum() for gradient in gradients]).sum().sqrt()
-            if self.max_norm or self.spike_limit:
-                factor = torch.where(norm > 0, self._clip(norm) / norm, 1.0)
-                gradients = tuple(factor * gradient for gradient in gradients)
-            # A plain loop: torch 2.11 fails to compile the `_foreach` operations here for CUDA.
-            for weight, gradient, mean, square in zip(
-                self.trained, gradients, self.means, self.squares, strict=True
-            ):
-                mean.lerp_(gradient, 1 - BETA1)
-                square.lerp_(gradient.square(), 1 - BETA2)
-                if self.weight_decay:
-                    weight.mul_(1 - self.lr * self.weight_decay)
-                weight.sub_(self.step_size * mean / (square.sqrt() + EPSILON))
-            self.steps.add_(1)
-            # Worked out a step ahead, or the compiler would repeat the powers for every weight.
-            self.step_size.copy_(self._next_step_size())
+        return self.descend(*torch.autograd.grad(loss, self.trained))
+
+    @torch.no_grad()
+    def descend(self, *gradients: Tensor) -> Tensor:
+        norm = torch.stack([gradient.square().sum() for gradient in gradients]).sum().sqrt()
+        if self.max_norm or self.spike_limit:
+            factor = torch.where(norm > 0, self._clip(norm) / norm, 1.0)
+            gradients = tuple(factor * gradient for gradient in gradients)
+        # A plain loop: torch 2.11 fails to compile the `_foreach` operations here for CUDA.
+        for weight, gradient, mean, square in zip(
+            self.trained, gradients, self.means, self.squares, strict=True
+        ):
+            mean.lerp_(gradient, 1 - BETA1)
+            square.lerp_(gradient.square(), 1 - BETA2)
+            if self.weight_decay:
+                weight.mul_(1 - self.lr * self.weight_decay)
+            weight.sub_(self.step_size * mean / (square.sqrt() + EPSILON))
+        self.steps.add_(1)
+        # Worked out a step ahead, or the compiler would repeat the powers for every weight.
+        self.step_size.copy_(self._next_step_size())
         return norm
 
     def _clip(self, norm: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+import torch
 from torch import Tensor
 
 from mbrl.core.batch import Carry, Metrics, Prediction, Transitions
@@ -29,10 +30,21 @@ class Stateful(Protocol):
 
 
 class Policy(Protocol):
-    """One that carries [B, N] when it is not exploring states N as its `carry_size`."""
+    """One that carries [B, N] when it is not exploring states N as its `carry_size`.
+
+    If its carry ends with its action, it says `remembers_actions`, and is told what was applied.
+    """
 
     def act(self, state: Tensor, carry: Carry, *, explore: bool) -> tuple[Tensor, Carry]:
         """Actions [B, A] for states [B, S]. `carry` is None when an episode starts."""
+
+
+def remembers_actions(policy: Policy) -> bool:
+    return getattr(policy, "remembers_actions", False)
+
+
+def with_action(carry: Tensor, applied: Tensor) -> Tensor:
+    return torch.cat([carry[:, : -applied.shape[1]], applied.to(carry.device)], 1)
 
 
 @runtime_checkable
@@ -110,6 +122,19 @@ class World(NamedTuple):
     def steps_seen(self) -> int:
         """How many transitions had been gathered at the last fit."""
         return self.termination.bookmark.count
+
+
+class LatentWorld(Protocol):
+    """A model with a state [..., L] of its own."""
+
+    def recall(self, real: Transitions) -> tuple[Tensor, Tensor]:
+        """Its states before and after each of [T] consecutive steps, having seen them."""
+
+    def foresee(self, latent: Tensor, action: Tensor) -> Tensor:
+        """A sample of the next state."""
+
+    def decode(self, latent: Tensor) -> Prediction:
+        """What is observed there, and the reward on arriving."""
 
 
 @runtime_checkable

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from mbrl.core.batch import Sizes
+from mbrl.core.batch import Sizes, Transitions
+from mbrl.core.frames import Frames
 from mbrl.core.runtime import Runtime
 
 
@@ -24,14 +25,17 @@ class Replay:
 
     Streams may interleave, so only `windows`, `consecutive` and `episodes` know which step follows
     which. Nothing depends on where in the ring a row lies, so a resumed run may have a larger one.
+    It takes rows of `whole_sizes`, and gives them without their images, which `whole` puts back.
     """
 
     def __init__(self, sizes: Sizes, capacity: int, runtime: Runtime, purpose: str) -> None:
-        # Saving or loading a checkpoint holds a second copy of the float32 rows.
-        runtime.reserve(2 * 4 * capacity * sizes.row, f"{capacity:,} {purpose}")
-        self.sizes = sizes
+        self.frames = Frames(sizes, capacity) if sizes.images else None
+        self.whole_sizes, self.sizes = sizes, self.frames.sizes if self.frames else sizes
+        # Saving or loading a checkpoint holds a second copy of the float32 rows and the frames.
+        size = 2 * capacity * (4 * self.sizes.row + sizes.pixels)
+        runtime.reserve(size, f"{capacity:,} {purpose}")
         self.runtime = runtime
-        self.rows = torch.empty(capacity, sizes.row, device=runtime.device)
+        self.rows = torch.empty(capacity, self.sizes.row, device=runtime.device)
         self.added = self.size = self._head = 0
         self._sorted: dict[int, tuple[Tensor, Tensor]] = {}
 
@@ -40,6 +44,13 @@ class Replay:
 
     def add(self, rows: Tensor) -> None:
         """Append rows [B, W], overwriting the oldest when full."""
+        self._append(self.frames.taken_from(rows, self.added) if self.frames else rows)
+
+    def whole(self, rows: Tensor) -> Transitions:
+        """Rows that it gave, unpacked and with their images."""
+        return self.whole_sizes.unpack(self.frames.whole(rows) if self.frames else rows)
+
+    def _append(self, rows: Tensor) -> None:
         count, capacity, head = rows.shape[0], self.rows.shape[0], self._head
         if head + count <= capacity:
             self.rows[head : head + count] = rows
@@ -102,12 +113,15 @@ class Replay:
         everything.truncated[places[everything.stream[places] == stream]] = 1
 
     def state_dict(self) -> dict[str, Any]:
-        return {"rows": self.newest(self.size), "added": self.added}
+        frames = {"frames": self.frames.state_dict()} if self.frames else {}
+        return {"rows": self.newest(self.size), "added": self.added, **frames}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.size = 0
-        self.add(state["rows"])
+        self._append(state["rows"])
         self.added = state["added"]
+        if self.frames:
+            self.frames.load_state_dict(state["frames"])
 
     def _by_stream(self, count: int) -> tuple[Tensor, Tensor]:
         """The last `count` indices, stream after stream, and which is the last of its stream."""

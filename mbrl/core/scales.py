@@ -25,7 +25,7 @@ class Standardiser(nn.Module):
 
     def update(self, rows: Tensor) -> None:
         """Merge in new rows [B, size], at a cost that does not grow with the old ones."""
-        if not len(rows):
+        if not rows.numel():
             return
         count, mean, squares = self.moments
         new_variance, new_mean = torch.var_mean(rows.double(), 0, correction=0)

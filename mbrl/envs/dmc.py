@@ -1,4 +1,4 @@
-"""The DeepMind Control Suite (Tassa et al. 2018, arXiv 1801.00690), from states."""
+"""The DeepMind Control Suite (Tassa et al. 2018, arXiv 1801.00690)."""
 
 import os
 from typing import Any
@@ -17,8 +17,15 @@ DOMAINS = {"cup": "ball_in_cup", "pointmass": "point_mass"}
 class DeepMindControl(gym.Env[Vector, Vector]):
     """A step holds its action for two of the suite's, and sums their rewards."""
 
-    def __init__(self, task: str) -> None:
-        self.env = _load(task)
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 30}  # noqa: RUF012
+    width = height = 480
+
+    def __init__(self, task: str, render_mode: str | None = None) -> None:
+        self.env, self.render_mode = _load(task), render_mode
+        self.metadata = self.metadata | {
+            "render_fps": 1 / ACTION_REPEAT / self.env.control_timestep()
+        }
+        self.camera = 2 if task.startswith("quadruped") else 0  # as in the papers
         size = self.env.observation_spec()["observations"].shape
         self.observation_space = gym.spaces.Box(-np.inf, np.inf, size, np.float64)
         action = self.env.action_spec()
@@ -40,6 +47,12 @@ class DeepMindControl(gym.Env[Vector, Vector]):
         terminated = bool(outcome.discount == 0)
         truncated = outcome.last() and not terminated
         return outcome.observation["observations"], reward, terminated, truncated, {}
+
+    def render(self) -> Any:
+        return self.env.physics.render(self.height, self.width, self.camera)
+
+    def close(self) -> None:
+        self.env.physics.free()
 
 
 def _load(task: str) -> Any:

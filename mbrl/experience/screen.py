@@ -65,7 +65,7 @@ class Screened(Replay):
     """A view of `raw`. In place of a suspect transition, it shows a sound one once more."""
 
     def __init__(self, raw: Replay, spaces: Spaces) -> None:
-        self.raw, self.spaces = raw, spaces
+        self.raw, self.spaces, self._is_pixel = raw, spaces.numeric, spaces.is_pixel
         self.bounds = np.zeros((2, 0))  # of each observation, and last of the reward
         self.judged = 0
         self.suspects = np.zeros(0, int)  # by the count of rows that were added before each
@@ -94,7 +94,11 @@ class Screened(Replay):
     @property
     def ranges(self) -> Tensor | None:
         """The least and the greatest [2, O] of each observation that has been learned from."""
-        return torch.tensor(self.bounds[:, :-1]) if self.bounds.size else None
+        if not self.bounds.size:
+            return None
+        ranges = np.outer([0.0, 255.0], self._is_pixel)
+        ranges[:, ~self._is_pixel] = self.bounds[:, :-1]
+        return torch.tensor(ranges)
 
     def judge(self) -> None:
         """Look at the rows that have come since the last time."""

@@ -18,6 +18,7 @@ from mbrl.core.maths import (
     gaussian_kl,
     generalised_advantages,
     limited_entropy,
+    returns_that_followed,
 )
 from mbrl.core.nets import BatchedMLP, MLPConfig
 from mbrl.core.optim import Adam
@@ -107,8 +108,7 @@ class TRPOLearner(nn.Module):
     def values_and_returns(self, recent: Transitions) -> tuple[Tensor, Tensor]:
         """V [T] on consecutive real rows, and the discounted return [T] that followed."""
         value, next_value = self.value(recent.state), self.value(recent.next_state)
-        surplus = generalised_advantages(recent, value, next_value, self.config.discount, 1.0)
-        return value, value + surplus
+        return value, returns_that_followed(recent, value, next_value, self.config.discount)
 
     def _improve_policy(
         self, state: Tensor, action: Tensor, advantage: Tensor, bonus: float

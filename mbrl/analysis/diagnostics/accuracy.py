@@ -169,3 +169,10 @@ def steps_left(real: Transitions) -> Tensor:
 
 def root_mean_square(values: Tensor, dim: int) -> Tensor:
     return values.square().mean(dim).sqrt()
+
+
+def explained(predicted: Tensor, real: Tensor) -> float | None:
+    """R², unless the real values are all alike."""
+    if len(real.unique()) < 2:
+        return None
+    return 1 - float((predicted - real.double()).square().mean() / real.double().var(correction=0))

@@ -9,9 +9,18 @@ import torch
 from scipy.stats import spearmanr
 from torch import Tensor
 
-from mbrl.analysis.diagnostics.accuracy import FEWEST_WINDOWS, Drift, Inputs, OneStep, Ruler, Trace
+from mbrl.analysis.diagnostics.accuracy import (
+    FEWEST_WINDOWS,
+    Drift,
+    Inputs,
+    OneStep,
+    Ruler,
+    Trace,
+    explained,
+)
 from mbrl.analysis.diagnostics.bound import Bound, model_error
 from mbrl.analysis.diagnostics.evidence import Evidence
+from mbrl.analysis.diagnostics.latent import LatentDiagnosis
 from mbrl.analysis.diagnostics.values import Values
 from mbrl.api.snapshot import Snapshot
 from mbrl.core.batch import Transitions
@@ -107,13 +116,7 @@ class ModelDiagnosis:
 
     @property
     def reward_explained(self) -> float | None:
-        """R², unless the reward is constant."""
-        real = self.held_out.real.reward.double()
-        if len(real.unique()) < 2:
-            return None
-        return 1 - float(
-            (self.held_out.mean.reward - real).square().mean() / real.var(correction=0)
-        )
+        return explained(self.held_out.mean.reward, self.held_out.real.reward)
 
 
 @dataclass(frozen=True)
@@ -122,6 +125,7 @@ class Diagnosis:
     evidence: Evidence
     values: Values | None
     model: ModelDiagnosis | None
+    latent: LatentDiagnosis | None = None
 
     @classmethod
     @torch.no_grad()
@@ -129,6 +133,10 @@ class Diagnosis:
         critic, discount = snapshot.algorithm.critic, snapshot.config.algo.discount
         steps = evidence.on_policy
         values = Values.measure(critic, discount, steps) if critic and steps else None
+        if latent_world := snapshot.algorithm.latent_world:
+            imagined_steps = sum(snapshot.config.algo.horizons(snapshot.step).values())
+            parts = latent_world, steps or evidence.held_out, snapshot.spaces.sizes, imagined_steps
+            return cls(snapshot, evidence, values, None, LatentDiagnosis.measure(*parts))
         if not snapshot.algorithm.world:
             return cls(snapshot, evidence, values, None)
         model = ModelDiagnosis(snapshot, evidence.held_out, evidence.shifted)
@@ -139,6 +147,10 @@ class Diagnosis:
         if values := self.values:
             numbers["value/predicted"] = float(values.predicted.mean())
             numbers["value/real"] = float(values.real.mean())
+        if latent := self.latent:
+            numbers["model/imagined_steps"] = latent.imagined_steps
+            numbers["model/rollout_error_share"] = latent.error_share
+            numbers["model/reward_explained"] = explained(latent.reward, latent.real_reward)
         if model := self.model:
             numbers |= {
                 "model/verdict": model.verdict,

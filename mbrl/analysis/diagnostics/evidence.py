@@ -51,14 +51,17 @@ class Evidence(NamedTuple):
         source = f"its last {len(recent.state):,} real steps"
         if snapshot.algorithm.world:
             source += f", and its model only on the {len(unseen.state):,} since the last fit"
+        elif snapshot.algorithm.latent_world:
+            source += ", which its model was trained on"
         return cls(source, unseen, recent)
 
     @classmethod
     def logged(cls, snapshot: Snapshot, log: Log, steps: int, *, has_reward: bool) -> Self:
         """Another controller wrote it, so it says nothing of a critic."""
-        if snapshot.algorithm.world is None:
+        if not (snapshot.algorithm.world or snapshot.algorithm.latent_world):
             raise InputError(f"algo={snapshot.config.algo.name} has no model to judge on a log")
-        spaces = snapshot.spaces
+        if (spaces := snapshot.spaces).images:
+            raise InputError("the run observes images, which a log cannot hold")
         replay = Replay(spaces.sizes, min(len(log), steps), snapshot.runtime, "logged transitions")
         replay.add(log.to_rows(spaces, lambda state, *_: 0 * state[:, 0], within=False)[-steps:])
         real = spaces.sizes.unpack(Screened(replay, spaces).newest(len(replay)))
@@ -95,4 +98,4 @@ def _play(snapshot: Snapshot, env: Env, steps: int, seed: int, shift: float = 0.
         collector.step(policy)
     screened = Screened(replay, env.spaces)
     screened.bounds = snapshot.recent.bounds.copy()
-    return sizes.unpack(screened.newest(len(replay)))
+    return screened.whole(screened.newest(len(replay)))

@@ -1,11 +1,13 @@
 """The figures of a diagnosis, as PNG."""
 
+import math
 import re
 import textwrap
 from collections.abc import Sequence
 
 import matplotlib.style
 import numpy as np
+import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, MaxNLocator, PercentFormatter
@@ -13,12 +15,14 @@ from torch import Tensor
 
 from mbrl.analysis.diagnostics.bound import Bound
 from mbrl.analysis.diagnostics.diagnosis import ModelDiagnosis
+from mbrl.analysis.diagnostics.latent import LatentDiagnosis
 from mbrl.analysis.diagnostics.values import Values
 from mbrl.analysis.reports.figures import STYLE, to_png
 from mbrl.experience.envs.spaces import Array, Spaces
+from mbrl.parts.latent.vision import upright
 
 WIDTH, HEIGHT = 11, 3.4  # inches
-TRACE_COLUMNS = 6
+TRACE_COLUMNS, FRAMES = 6, 10
 LEVELS = np.arange(1, 20) / 20
 MOST_POINTS = 2000
 BINS = 10
@@ -26,7 +30,7 @@ MODEL, TRUTH, BASELINE = "C0", "0.1", "0.55"
 
 
 @matplotlib.style.context(STYLE)
-def drift(model: ModelDiagnosis) -> bytes:
+def drift(model: ModelDiagnosis | LatentDiagnosis) -> bytes:
     figure, (axes,) = _panels(1)
     errors = model.drift
     steps = np.arange(1, len(errors.model) + 1)
@@ -105,8 +109,24 @@ def uncertainty(model: ModelDiagnosis) -> bytes:
 
 
 @matplotlib.style.context(STYLE)
-def reward(model: ModelDiagnosis) -> bytes:
-    return _against_truth(model.held_out.mean.reward, model.held_out.real.reward, "reward", 200)
+def films(latent: LatentDiagnosis, start: int, shape: tuple[int, ...]) -> bytes:
+    """Of one image in the state: each real row of frames, over the imagined one."""
+    steps = np.unique(np.linspace(0, len(latent.real_films) - 1, FRAMES).round().astype(int))
+    rows = torch.stack([latent.real_films, latent.imagined_films], 2).flatten(1, 2)[steps]
+    figure = Figure(figsize=(WIDTH, 0.3 + rows.shape[1] * WIDTH / FRAMES), layout="constrained")
+    grid = figure.subplots(rows.shape[1], len(steps), squeeze=False)
+    for (row, column), axes in np.ndenumerate(grid):
+        frame = upright(rows[column, row, start : start + math.prod(shape)].view(1, *shape))[0]
+        shown = frame[..., :3] if frame.shape[2] >= 3 else frame[..., 0]
+        axes.imshow(shown.byte(), cmap="gray", vmin=0, vmax=255)
+        axes.set(xticks=[], yticks=[], title="" if row else f"+{steps[column] + 1}")
+        axes.set_ylabel("" if column else ("real", "imagined")[row % 2])
+    return to_png(figure)
+
+
+@matplotlib.style.context(STYLE)
+def reward(predicted: Tensor, real: Tensor) -> bytes:
+    return _against_truth(predicted, real, "reward", 200)
 
 
 @matplotlib.style.context(STYLE)

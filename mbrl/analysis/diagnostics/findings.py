@@ -3,7 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from torch import Tensor
+
+from mbrl.analysis.diagnostics.accuracy import TRUSTED_SHARE, explained
 from mbrl.analysis.diagnostics.diagnosis import GOOD_SHARE, LEVEL, Diagnosis, ModelDiagnosis
+from mbrl.analysis.diagnostics.latent import LatentDiagnosis
 from mbrl.analysis.diagnostics.values import Values
 
 FEW_STEPS = 200
@@ -35,9 +39,13 @@ def findings(diagnosis: Diagnosis) -> Iterator[Finding]:
         yield _one_step(model)
         yield _calibration(model)
         if diagnosis.evidence.has_reward:
-            yield _reward(model)
+            yield _reward(model.held_out.mean.reward, model.held_out.real.reward)
         if any(model.endings):
             yield _termination(model)
+    elif latent := diagnosis.latent:
+        yield _imagination(latent)
+        if diagnosis.evidence.has_reward:
+            yield _reward(latent.reward, latent.real_reward)
     else:
         name = diagnosis.snapshot.config.algo.name
         yield Finding(f"algo={name} has no model.", "Only a critic can be checked.")
@@ -97,16 +105,27 @@ def _calibration(model: ModelDiagnosis) -> Finding:
     return Finding("Its noise covers its errors.", detail)
 
 
-def _reward(model: ModelDiagnosis) -> Finding:
-    if (explained := model.reward_explained) is None:
-        real, predicted = model.held_out.real.reward[0], model.held_out.mean.reward.mean()
+def _imagination(latent: LatentDiagnosis) -> Finding:
+    detail = (
+        f"{_steps(latent.judged_steps)} ahead, its error is {latent.error_share:.0%} of the peak "
+        f"error of predicting no change. The run imagines {_steps(latent.imagined_steps)} ahead."
+    )
+    if latent.error_share <= TRUSTED_SHARE:
+        return Finding("What it imagines stays near the truth.", detail)
+    advice = "More updates, a larger algo.net or a lower algo.horizon may help."
+    return Finding("What it imagines drifts from the truth.", f"{detail} {advice}", is_warning=True)
+
+
+def _reward(predictions: Tensor, rewards: Tensor) -> Finding:
+    if (share := explained(predictions, rewards)) is None:
+        real, predicted = rewards[0], predictions.mean()
         detail = (
             f"It was always {number(float(real))}; the model expects {number(float(predicted))}."
         )
         # Where episodes can end, a constant reward still says to live long, or to be quick.
         return Finding("The reward never changed.", detail, is_warning=not real)
-    detail = f"R² is {explained:.3f} on the real rewards."
-    if explained < LOWEST_REWARD_EXPLAINED:
+    detail = f"R² is {share:.3f} on the real rewards."
+    if share < LOWEST_REWARD_EXPLAINED:
         return Finding("It predicts the reward poorly.", detail, is_warning=True)
     return Finding("It predicts the reward.", detail)
 

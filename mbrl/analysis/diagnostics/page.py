@@ -3,11 +3,14 @@
 import base64
 from collections.abc import Iterable, Iterator
 
+from torch import Tensor
+
 from mbrl.analysis.diagnostics import figures
 from mbrl.analysis.diagnostics.accuracy import PARTICLES, SAMPLES, root_mean_square
 from mbrl.analysis.diagnostics.bound import LONGEST_ROLLOUT, SHIFTS, Bound
 from mbrl.analysis.diagnostics.diagnosis import LEVEL, Diagnosis, ModelDiagnosis
 from mbrl.analysis.diagnostics.findings import findings, number
+from mbrl.analysis.diagnostics.latent import LatentDiagnosis
 from mbrl.analysis.reports.report import Section, load_templates
 from mbrl.analysis.reports.sections import Cell, TextTable
 from mbrl.core.protocols import ActionCritic, Actor
@@ -40,6 +43,7 @@ def introduction(diagnosis: Diagnosis) -> str:
 
 def _sections(diagnosis: Diagnosis) -> Iterator[Illustrated]:
     if not (model := diagnosis.model):
+        yield from _imagination(diagnosis, diagnosis.latent) if diagnosis.latent else []
         yield from [_values(diagnosis)] if diagnosis.values else []
         return
     spaces = diagnosis.snapshot.spaces
@@ -48,7 +52,7 @@ def _sections(diagnosis: Diagnosis) -> Iterator[Illustrated]:
     yield first_traces
     yield _uncertainty(model)
     if diagnosis.evidence.has_reward:
-        yield _reward(model)
+        yield _reward(model.held_out.mean.reward, model.held_out.real.reward)
     yield _termination(model, diagnosis.snapshot.config.env.termination)
     if diagnosis.values:
         yield _values(diagnosis)
@@ -56,6 +60,23 @@ def _sections(diagnosis: Diagnosis) -> Iterator[Illustrated]:
         yield from _bound(model.bound)
     yield _dimensions(model, spaces)
     yield from other_traces
+
+
+def _imagination(diagnosis: Diagnosis, latent: LatentDiagnosis) -> Iterator[Illustrated]:
+    explanation = (
+        "The model watches an episode up to some step. From there it is given the real actions, "
+        "and sees no observation again."
+    )
+    for count, image in enumerate(diagnosis.snapshot.spaces.images, 1):
+        title = "Imagined frames" + f" of image {count}" * (count > 1)
+        yield Section(title, explanation), figures.films(latent, *image)
+    explanation += (
+        " The error is that of one sampled path, as the root mean square over the observation, in "
+        "standard deviations. It includes the decoder's own, so it does not start from zero."
+    )
+    yield Section("Error by horizon", explanation), figures.drift(latent)
+    if diagnosis.evidence.has_reward:
+        yield _reward(latent.reward, latent.real_reward)
 
 
 def _drift(model: ModelDiagnosis) -> Illustrated:
@@ -97,13 +118,13 @@ def _uncertainty(model: ModelDiagnosis) -> Illustrated:
     return Section("Calibration and disagreement", explanation), figures.uncertainty(model)
 
 
-def _reward(model: ModelDiagnosis) -> Illustrated:
-    error = model.held_out.mean.reward - model.held_out.real.reward
+def _reward(predicted: Tensor, real: Tensor) -> Illustrated:
+    error = predicted - real
     explanation = (
         f"For one step from each real state. The error has mean {number(float(error.mean()))} "
         f"and root mean square {number(float(root_mean_square(error, 0)))}."
     )
-    return Section("Reward", explanation), figures.reward(model)
+    return Section("Reward", explanation), figures.reward(predicted, real)
 
 
 def _termination(model: ModelDiagnosis, rule: str) -> Illustrated:

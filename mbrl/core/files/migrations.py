@@ -10,7 +10,7 @@ from typing import Any
 from mbrl.core.dotted import Tree, flatten
 from mbrl.errors import InputError
 
-VERSIONS = {"run": 5, "results": 1, "transitions": 1, "journal": 1}
+VERSIONS = {"run": 6, "results": 1, "transitions": 1, "journal": 1}
 SWITCHES = ("horizon", "bonus", "noise")
 LEARNING_KEYS = {"env", "algo", "model", "search", *SWITCHES, "warmup", "replay_capacity", "roam"}
 LEARNING_KEYS |= {"init", "pretrain"}
@@ -23,7 +23,7 @@ IMPLIED: list[tuple[str, tuple[str, ...], dict[str, Any]]] = [
     ("", (), {"init": None, "pretrain": None}),
     ("env", (), {"exogenous": [], "labels": [], "baseline": None, "dither": None, "cost": None}),
     ("env", (), {"cost_limit": None, "max_action_change": None, "integral_action": False}),
-    ("env", (), {"copies": 1, "processes": False}),
+    ("env", (), {"copies": 1, "processes": False, "pixels": False}),
     ("algo", SOFT_LEARNERS, {"anchor": 0.1, "entropy_share": 0.4}),
     ("algo", SOFT_LEARNERS, {"scale_rewards": False, "value_gain": 1.0}),
     ("algo", SOFT_LEARNERS, {"actor_lr_decay": None, "actor_gradient_limit": None}),
@@ -172,6 +172,15 @@ def _prepare_for_live_systems(contents: Tree) -> None:
         contents["ranges"] = None
 
 
+def _add_images(contents: Tree) -> None:
+    """Version 6: observations may have images, whose frames the replay buffer holds."""
+    if contents.get("spaces"):
+        contents["spaces"]["images"] = ()
+    if acting := contents.get("acting"):
+        for stream in (acting, *acting.get("others", ())):
+            stream["remembers_actions"] = False
+
+
 CHAIN: list[Callable[[Tree], None]] = [
-    *(_add_origins, _name_parts, _extend_learners, _prepare_for_live_systems)
+    *(_add_origins, _name_parts, _extend_learners, _prepare_for_live_systems, _add_images)
 ]

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from mbrl.core.batch import Metrics
 from mbrl.core.runtime import hardware
-from mbrl.core.runtime.compiler import compiled, on_fastest_threads
+from mbrl.core.runtime.compiler import compiled, for_cpu, on_fastest_threads
 from mbrl.core.runtime.cuda_graph import CudaGraph
 from mbrl.core.runtime.direct_call import DirectCall
 from mbrl.core.runtime.hardware import RuntimeConfig
@@ -51,8 +51,8 @@ class Runtime:
             self.means_to_compile, self._reasons["compile"] = False, "a short run"
 
         self._free_bytes = hardware.free_memory(self.device)
-        self._first_seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
-        self.generator = torch.Generator(self.device).manual_seed(self._first_seed)
+        self.first_seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
+        self.generator = torch.Generator(self.device).manual_seed(self.first_seed)
 
     @classmethod
     def plain(cls, seed: int | None) -> Self:
@@ -101,8 +101,7 @@ class Runtime:
         elif self.compile:
             is_cpu = self.device.type == "cpu"
             fast = compiled(fast, on_fastest_threads(self.neighbours) if is_cpu else "inductor")
-        if self.device.type == "cuda" and not self.has_user_code:
-            fast = CudaGraph(fast)
+        fast = self.replayed(fast)
 
         def kernel(*arguments: Any) -> Any:
             self.neighbours.look()
@@ -110,18 +109,30 @@ class Runtime:
 
         return cast(FunctionT, kernel if self.neighbours.threads > 1 else fast)
 
+    def piece[FunctionT: Callable[..., Any]](self, function: FunctionT) -> FunctionT:
+        """A compiled, differentiable part of a function that is too long to compile whole."""
+        if not self.compile:
+            return function
+        backend = for_cpu if self.device.type == "cpu" else "inductor"
+        return cast(FunctionT, compiled(function, backend))
+
+    def replayed[FunctionT: Callable[..., Any]](self, function: FunctionT) -> FunctionT:
+        """A kernel that is not compiled, though its pieces may be."""
+        is_graph = self.device.type == "cuda" and not self.has_user_code
+        return cast(FunctionT, CudaGraph(function)) if is_graph else function
+
     def begin_step(self, step: int, *, learning: bool = False) -> None:
         """Give each real step a random stream for acting, and another for learning.
 
         A checkpoint then needs no generator state, which would not load on another device.
         """
-        self.generator.manual_seed(self._first_seed + 1 + step + learning * 2**31)
+        self.generator.manual_seed(self.first_seed + 1 + step + learning * 2**31)
 
     @contextmanager
     def seeding_torch(self) -> Iterator[None]:
         """torch's own layers draw their first weights from its global generator."""
         with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(self._first_seed)
+            torch.default_generator.manual_seed(self.first_seed)
             yield
 
     def normal(self, *shape: int) -> Tensor:

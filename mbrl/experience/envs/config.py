@@ -29,6 +29,7 @@ class EnvConfig(Settings):
     single: bool = setting(False, "a real system: one instance, and no evaluation")
     copies: int = setting(1, "envs that step side by side", ge=1, le=1024)
     processes: bool = setting(False, "give each copy a process of its own, for a slow env")
+    pixels: bool = setting(False, "observe the env's rendering, at 64 by 64")
     history: int = setting(0, "earlier steps that the agent's state holds", ge=0, le=100)
     exogenous: list[int | str] = setting([], "observations that no action moves")
     labels: list[str] = setting([], "each observation's name and unit, such as T [K]")
@@ -66,6 +67,8 @@ class EnvConfig(Settings):
     def shaped(self, spaces: Spaces) -> Spaces:
         """An env's spaces with what these settings add. Moves need a history."""
         window, given = spaces.window, self.max_action_change or []
+        if spaces.images and (self.history or self.log or self.labels):
+            raise InputError("images go with neither env.history, env.log nor env.labels")
         if window.discrete and (given or self.integral_action):
             raise InputError(
                 "env.max_action_change and env.integral_action take no discrete actions"

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 from numpy.typing import NDArray
 
+from mbrl.core.batch import Images
 from mbrl.errors import InputError
 
 MOST_CLASSES = 1000
@@ -32,11 +33,6 @@ def layout_of(space: gym.Space[Any]) -> Layout:
             "in a Box or in a Dict or Tuple of Boxes"
         )
     assert space.shape is not None
-    if isinstance(space, Box) and space.dtype == np.uint8 and len(space.shape) > 1:
-        raise InputError(
-            f"the observation space {space} is an image, which is not supported: observe state "
-            "variables instead, or use a library for pixels, such as DreamerV3"
-        )
     return space.shape
 
 
@@ -124,6 +120,30 @@ def categories_in(space: gym.Space[Any]) -> tuple[tuple[int, int, int], ...]:
                 room -= count
             place += 1
     return tuple(found)
+
+
+def images_in(space: gym.Space[Any]) -> Images:
+    """An image is a Box of bytes with a height and a width, and its channels first or last."""
+    found, place = [], 0
+    for array in arrays_in(space):
+        assert array.shape is not None
+        if isinstance(array, Box) and array.dtype == np.uint8 and len(array.shape) > 1:
+            if len(array.shape) > 3:
+                raise InputError(
+                    f"the observation space {array} is a stack of images; observe one at a time, "
+                    "as algo=dreamer remembers the earlier ones"
+                )
+            found.append((place, array.shape))
+        place += math.prod(array.shape)
+    return tuple(found)
+
+
+def without_images(layout: Layout, images: Images) -> Layout:
+    starts, shapes, place = dict(images), [], 0
+    for _, shape in array_shapes(layout):
+        shapes.append((0,) if starts.get(place) == shape else shape)
+        place += math.prod(shape)
+    return cast(Layout, nested(layout, iter(shapes), as_tuple=list))
 
 
 def declared_bounds(space: gym.Space[Any]) -> NDArray[np.float64]:

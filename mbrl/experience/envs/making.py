@@ -14,11 +14,12 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
-import mbrl.envs  # noqa: F401  It registers our own envs.
+import mbrl.envs
 from mbrl.core.redaction import redacted_text
 from mbrl.core.user_code import Untrusted, blamed, describe, resolve
 from mbrl.errors import InputError
 from mbrl.experience.envs.config import LOG, OWN_LOOP, EnvConfig
+from mbrl.experience.envs.pixels import Pixels, draw_off_screen
 from mbrl.experience.envs.vector import Copies, FirstCopy
 
 PORTING = (
@@ -38,6 +39,13 @@ def make_env(config: EnvConfig) -> gym.Env[Any, Any]:
             f"the run's env came from the Python function {config.id}; pass --trust-code, or "
             "name the env with --env-id, as an id or as 'module:function()'"
         )
+    if config.pixels:
+        drawing = draw_off_screen()
+        kwargs = config.kwargs if config.is_function else config.kwargs | drawing
+        env = make_env(config.model_copy(update={"pixels": False, "kwargs": kwargs}))
+        if isinstance(env, FirstCopy):
+            raise InputError("env.pixels takes no vector env; give one env, and env.copies")
+        return Pixels(env)
     function = resolve("env.id", config.id) if config.is_function else None
     try:
         if function is None:
@@ -69,8 +77,11 @@ def make_copies(config: EnvConfig) -> Copies:
     # Any other way to start a process would run the user's script a second time.
     in_processes = partial(AsyncVectorEnv, context="fork" if sys.platform == "linux" else None)
     kind = in_processes if config.processes else SyncVectorEnv
+    unassisted: dict[str, Any] = {"autoreset_mode": AutoresetMode.DISABLED}
     with blamed(f"env.copies={config.copies}", InputError):
-        return Copies(kind([make] * config.copies, autoreset_mode=AutoresetMode.DISABLED))
+        if config.id in mbrl.envs.VECTORISED and not (config.processes or config.pixels):
+            return Copies(gym.make_vec(config.id, config.copies, **unassisted | config.arguments))
+        return Copies(kind([make] * config.copies, **unassisted))
 
 
 def refuse_foreign_spaces(env: gym.Env[Any, Any]) -> None:

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from mbrl.core.batch import Sizes
+from mbrl.core.batch import Images, Sizes
 from mbrl.core.files.archives import read
 from mbrl.core.files.names import element_keys
 from mbrl.core.moves import Moves
@@ -28,11 +28,13 @@ from mbrl.experience.envs.layout import (
     categories_in,
     element_names,
     flatten,
+    images_in,
     layout_of,
+    without_images,
 )
 
 Array = NDArray[Any]
-MOST_DIMENSIONS = 10_000
+MOST_DIMENSIONS, MOST_PIXELS = 10_000, 200_000
 # The changes in a smaller quantity would pass for rounding noise, so it gets a unit of its own.
 SMALLEST_PLAIN_SIZE = 1e-8
 
@@ -54,6 +56,7 @@ class Spaces:
     action_parts: Parts | None = field(default=None, repr=False)
     categories: tuple[tuple[int, int, int], ...] = field(default=(), repr=False)
     """Of each discrete observation: its place, its first value and the count of its values."""
+    images: Images = field(default=(), repr=False)
 
     @classmethod
     def of(cls, env: gym.Env[Any, Any]) -> Self:
@@ -62,8 +65,15 @@ class Spaces:
     @classmethod
     def between(cls, observations: gym.Space[Any], action_space: gym.Space[Any]) -> Self:
         actions, layout = Actions.of(action_space), layout_of(observations)
-        counts = sum(math.prod(shape) for _, shape in array_shapes(layout)), actions.low.size
-        if not all(1 <= count <= MOST_DIMENSIONS for count in counts):
+        images = images_in(observations)
+        size, pixels = (sum(math.prod(s) for _, s in of) for of in (array_shapes(layout), images))
+        if pixels > MOST_PIXELS:
+            raise InputError(
+                f"the env's images have {pixels:,} values, and the limit is {MOST_PIXELS:,}; "
+                "shrink them with Gymnasium's ResizeObservation, to about 64 by 64"
+            )
+        counts = size - pixels, actions.low.size
+        if max(counts) > MOST_DIMENSIONS or not (size and actions.low.size):
             raise InputError(
                 f"the env has {counts[0]} observations and {counts[1]} actions; "
                 f"each count must be from 1 to {MOST_DIMENSIONS}"
@@ -71,6 +81,7 @@ class Spaces:
         forms: dict[str, Any] = {
             "action_parts": actions.parts,
             "categories": categories_in(observations),
+            "images": images,
         }
         return cls(layout, actions.low, actions.high, **forms)
 
@@ -97,7 +108,25 @@ class Spaces:
 
     @cached_property
     def sizes(self) -> Sizes:
-        return replace(self.window.sizes, extras=("cost",) * self.has_cost)
+        return replace(self.window.sizes, extras=("cost",) * self.has_cost, images=self.images)
+
+    @cached_property
+    def is_pixel(self) -> Array:
+        """Of each flat observation."""
+        flags = np.zeros(self.window.observations, bool)
+        for start, shape in self.images:
+            flags[start : start + math.prod(shape)] = True
+        return flags
+
+    @cached_property
+    def numeric(self) -> Self:
+        """Without the images, as a replay buffer's rows are."""
+        if not self.images:
+            return self
+        kept = ~self.is_pixel
+        origin, unit = (np.broadcast_to(x, kept.shape)[kept] for x in (self.origin, self.unit))
+        layout = without_images(self.layout, self.images)
+        return replace(self, layout=layout, origin=origin, unit=unit, categories=(), images=())
 
     def _reach(self) -> tuple[float, ...]:
         """Less what rounding, here and in the env's type, could add to a move."""
@@ -143,6 +172,7 @@ class Spaces:
     def matches(self, other: Self) -> bool:
         return (
             self.layout == other.layout
+            and self.images == other.images
             and self.history == other.history
             and self.action_parts == other.action_parts
             and self.observation_names == other.observation_names
@@ -155,6 +185,7 @@ class Spaces:
 
         `extremes` [N, S] tell how widely each element can vary.
         """
+        observation = np.where(self.is_pixel, 0.0, observation)
         with np.errstate(over="ignore"):
             ranges = np.ptp(extremes, axis=0)
         size = np.fmin(np.where(observation == 0, np.inf, np.abs(observation)), ranges)

@@ -75,6 +75,8 @@ def _read_run(folder: RunFolder) -> Log:
     journalled = journal.read(folder.journal)
     stored = archives.read(folder.checkpoint, lazily=True)
     spaces = Spaces.from_export(stored["spaces"] or archives.read(folder.policy)["spaces"])
+    if spaces.images:
+        raise InputError(f"the run in {folder.path} observes images, which a log cannot hold")
     later = journal.after(stored["step"], journalled)
     if not (count := len(stored["replay"]["rows"]) + sum(row is not None for row in later)):
         raise InputError(f"the run in {folder.path} has kept no step yet")

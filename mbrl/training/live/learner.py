@@ -88,7 +88,7 @@ class LiveTrainer(Trainer):
                 continue
             row = message.row and torch.frombuffer(bytearray(message.row), dtype=torch.float32)
             if isinstance(row, torch.Tensor):
-                reward = self.acting.replay.sizes.unpack(row).reward
+                reward = self.acting.replay.whole_sizes.unpack(row).reward
                 metrics = self.acting.recover([row[None]]) | {"train/reward": reward}
             else:
                 metrics = self.acting.recover([None])

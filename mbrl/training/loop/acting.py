@@ -9,7 +9,7 @@ from torch import Tensor
 
 from mbrl.core.batch import Carry, Metrics
 from mbrl.core.files.journal import Journal
-from mbrl.core.protocols import Policy
+from mbrl.core.protocols import Policy, remembers_actions, with_action
 from mbrl.core.replay import Replay
 from mbrl.experience.envs.interface import Outcome
 from mbrl.experience.envs.spaces import Array
@@ -20,6 +20,7 @@ class Acting:
 
     carry: Carry
     journal: Journal | None = None
+    remembers_actions = False
 
     def __init__(self, replay: Replay, stream: int = 0, *, on_policy: bool = False) -> None:
         """An `on_policy` learner gets the actions that it chose, and any other those applied."""
@@ -27,8 +28,8 @@ class Acting:
         self.stream = stream
         self.on_policy = on_policy
         # Filled through NumPy views, which costs a tenth of packing tensors.
-        self.row = torch.zeros(1, replay.sizes.row)
-        step = replay.sizes.unpack(self.row)
+        self.row = torch.zeros(1, replay.whole_sizes.row)
+        step = replay.whole_sizes.unpack(self.row)
         step.stream.fill_(stream)
         self._state, self._action, *self._outcome = (f.numpy() for f in (*step, step.continuation))
         self._cost = step.extras.get("cost", torch.zeros(1)).numpy()
@@ -37,7 +38,7 @@ class Acting:
 
     def keep_journal(self, path: Path, step: int) -> Journal:
         """Put each later step on the disk as it happens. A checkpoint must hold the others."""
-        self.journal = Journal(path, self.replay.sizes.row, step)
+        self.journal = Journal(path, self.replay.whole_sizes.row, step)
         return self.journal
 
     def recover(self, journalled: list[Tensor | None]) -> Metrics:
@@ -47,7 +48,7 @@ class Acting:
             if row is None:
                 self.abandon_episode()
             else:
-                step = self.replay.sizes.unpack(row)
+                step = self.replay.whole_sizes.unpack(row)
                 cost = float(step.extras.get("cost", 0))
                 metrics = self._store(row, float(step.reward), cost, bool(step.ended))
         return metrics
@@ -55,6 +56,7 @@ class Acting:
     def act(self, policy: Policy, state: Array) -> Array:
         batch = torch.from_numpy(state.reshape(1, -1)).to(self.replay.rows.device)
         actions, self.carry = policy.act(batch, self.carry, explore=True)
+        self.remembers_actions = remembers_actions(policy)
         action: Array = actions.detach().cpu().numpy()[0]
         self.begin_step(state, action)
         return action
@@ -76,6 +78,8 @@ class Acting:
             field[:] = value
         if applied is not None and not self.on_policy:
             self._action[:] = applied
+        if applied is not None and self.carry is not None and self.remembers_actions:
+            self.carry = with_action(self.carry, torch.from_numpy(applied)[None])
         self._cost[:] = cost
         if self.journal:
             self.journal.finish(self.row)
@@ -88,11 +92,12 @@ class Acting:
 
     def state_dict(self) -> dict[str, Any]:
         keys = ("episode", "episode_length", "episode_return", "episode_cost", "carry")
-        return {key: getattr(self, key) for key in keys}
+        return {key: getattr(self, key) for key in (*keys, "remembers_actions")}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.episode, self.episode_length = state["episode"], state["episode_length"]
         self.episode_return, self.episode_cost = state["episode_return"], state["episode_cost"]
+        self.remembers_actions = state["remembers_actions"]
         self.carry = None if state["carry"] is None else state["carry"].to(self.replay.rows.device)
 
     def _store(self, row: Tensor, reward: float, cost: float, has_ended: bool) -> Metrics:

@@ -108,7 +108,7 @@ class Collector(Source):
         """
         if not self.may_repeat or (length := self.acting.episode_length) > len(self.replay):
             return False
-        episode = self.replay.sizes.unpack(self.replay.newest(length).cpu())
+        episode = self.replay.whole(self.replay.newest(length).cpu())
         self._reset_env()
         for state, action in zip(episode.state.numpy(), episode.action.numpy(), strict=True):
             if not np.array_equal(self.state, state):

@@ -145,16 +145,14 @@ class CopiesCollector(Collector):
 
     def _repeat_episodes(self, unfinished: dict[int, Array]) -> bool:
         """Copies can only step together, so each starts in time to end with the longest."""
-        stored = self.replay.sizes.unpack(self.replay.newest(len(self.replay)).cpu())
+        stored = self.replay.newest(len(self.replay)).cpu()
         scripts: dict[_Stream, list[tuple[Any, Array]]] = {}
         for copy, stream in enumerate(self.streams):
-            own = (stored.stream == copy).nonzero()[:, 0]
+            own = stored[self.replay.sizes.unpack(stored).stream == copy]
             if (length := stream.acting.episode_length) > len(own):
                 return False
-            own = own[len(own) - length :]
-            scripts[stream] = [
-                *zip(stored.state[own].numpy(), stored.action[own].numpy(), strict=True)
-            ]
+            steps = self.replay.whole(own[len(own) - length :])
+            scripts[stream] = [*zip(steps.state.numpy(), steps.action.numpy(), strict=True)]
             scripts[stream] += [(None, unfinished[copy])] if copy in unfinished else []
         self.copies.start([*map(self._seed, self.streams)])
         self.has_started = True

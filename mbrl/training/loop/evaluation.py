@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from mbrl.core.batch import Carry, Metrics
-from mbrl.core.protocols import Policy
+from mbrl.core.protocols import Policy, remembers_actions, with_action
 from mbrl.envs.plants import baseline_return
 from mbrl.experience.envs.adapter import BadReading, Env, EnvConfig
 from mbrl.experience.envs.spaces import Array
@@ -104,6 +104,9 @@ class Evaluator:
             for episode, action in zip(episodes, actions.cpu().numpy(), strict=True):
                 if episode.is_running:
                     episode.step(action)
+            if carry is not None and remembers_actions(policy):
+                applied = [np.asarray(episode.env.applied) for episode in episodes]
+                carry = with_action(carry, torch.from_numpy(np.stack(applied)))
             if not any(episode.is_running for episode in episodes):
                 return episodes
         if not self._has_told_of_limit:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 from torch import Tensor
 
 from mbrl.core.batch import Carry
-from mbrl.core.protocols import Policy
+from mbrl.core.protocols import Policy, remembers_actions
 
 log = logging.getLogger(__name__)
 # submitit's handler for this signal puts the job back in the queue, and ends the process.
@@ -96,6 +96,10 @@ class Heeding(NamedTuple):
 
     policy: Policy
     stop: StopRequest
+
+    @property
+    def remembers_actions(self) -> bool:
+        return remembers_actions(self.policy)
 
     def act(self, state: Tensor, carry: Carry, *, explore: bool) -> tuple[Tensor, Carry]:
         if self.stop:

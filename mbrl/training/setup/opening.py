@@ -65,6 +65,7 @@ def opened(
         if config.env.baseline and isinstance(env, Env):
             _ = env.baseline  # A wrong name should not wait for the first step.
         config = config.begun(env.spaces, logged_steps, head_start)
+        config.refuse_unfit_spaces()
         runtime = new_runtime(
             config.runtime, config.seed, is_short=config.is_short, has_user_code=config.has_code
         )
@@ -80,7 +81,7 @@ def opened(
         replay = Replay(env.spaces.sizes, capacity, runtime, purpose)
         if logged:
             replay.add(logged.to_rows(env.spaces, preflight.reward))
-        acting = Acting(replay, on_policy="log" not in config.algo.uses)
+        acting = Acting(replay, on_policy=config.algo.is_on_policy)
         yield Opening(config, logged, runtime, preflight, _source(config, env, acting, stack))
 
 

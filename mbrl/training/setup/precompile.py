@@ -134,10 +134,10 @@ def rehearse(config: RunConfig) -> list[_Call]:
     runtime, sizes = _Rehearsal(config), config.env.spaces.sizes
     algorithm, replay = config.build(runtime), Replay(sizes, ROWS, runtime, "random rows")
     replay.add(runtime.normal(ROWS, sizes.row))
-    steps = sizes.unpack(replay.rows)
+    steps = replay.sizes.unpack(replay.rows)
     steps.stream.zero_(), steps.truncated.zero_(), steps.terminated.gt_(1)
-    for cost in steps.extras.values():
-        cost.gt_(0)
+    if "cost" in steps.extras:
+        steps.extras["cost"].gt_(0)
     if config.env.termination != "learned" and algorithm.world:
         steps.terminated.copy_(algorithm.world.termination(steps.next_state))
     with suppress(_Rehearsed):

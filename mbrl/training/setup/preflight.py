@@ -64,7 +64,7 @@ class Preflight:
         for trap in self.traps:
             log.warning("Warning: %s", trap)
         model, search, task = self.config.model, self.config.search, self.task
-        replay = Replay(task.sizes, min(len(real), MOST_ROWS), task.runtime, "rows to check with")
+        replay = Replay(real.sizes, min(len(real), MOST_ROWS), task.runtime, "rows to check with")
         replay.add(real.consecutive(MOST_ROWS).cpu())
         if model and model.custom:
             built, fresh_copy = (task.own_part("model.custom", model.custom) for _ in range(2))

@@ -46,7 +46,9 @@ class RunConfig(TaskConfig, Schedule):
     run_dir: str | None = setting(
         None, "default: runs/<env>/<algo>-<hash>/seed<n>", min_length=1, coerce_numbers_to_str=True
     )
-    roam: bool = setting(True, "hold random actions until a sparse reward has been found")
+    roam: bool = setting(
+        True, "act at random, with persistence, until a sparse reward has been found"
+    )
     pretrain: int | None = setting(
         None, "steps of learning on a log, or a baseline's warm-up, before acting", ge=0, le=10**9
     )
@@ -87,8 +89,7 @@ class RunConfig(TaskConfig, Schedule):
             asked["guided_search"] = f"search={search.kind}"
         for use, words in asked.items():
             if use not in algo.uses:
-                able = "|".join(kind for kind, other in built_in().items() if use in other.uses)
-                raise ValueError(f"{words} needs algo={able}, not {algo.name}")
+                raise ValueError(f"{words} needs algo={_able_to(use)}, not {algo.name}")
             if use in ("horizon", "bonus") and self.model and self.model.predicting_members < 2:
                 raise ValueError(f"{words} needs a model of two or more members")
         return self
@@ -123,12 +124,22 @@ class RunConfig(TaskConfig, Schedule):
     def anchored_steps(self) -> float:
         return math.inf if self.is_offline else self.head_start
 
+    def refuse_unfit_spaces(self) -> None:
+        assert self.env.spaces is not None
+        sizes, algo = self.env.spaces.sizes, self.algo
+        for use, words, is_needed in [
+            ("pixels", "image observations", sizes.images),
+            ("discrete", "discrete actions", sizes.discrete),
+        ]:
+            if is_needed and use not in algo.uses:
+                raise InputError(
+                    f'{words} need algo={_able_to(use)}, or "{use}" in the `uses` of '
+                    f"algo={algo.name}"
+                )
+
     def build(self, runtime: Runtime, *, to_learn: bool = True) -> Algorithm:
+        self.refuse_unfit_spaces()
         task = Task(self, runtime, max(1, self.steps - self.random_steps) * to_learn)
-        if task.sizes.discrete and "discrete" not in self.algo.uses:
-            raise InputError(
-                f'discrete actions need "discrete" in the `uses` of algo={self.algo.name}'
-            )
         with blamed(culprit := f"algo={self.algo.kind}", InputError), runtime.seeding_torch():
             algorithm = self.algo.build(task)
         if not isinstance(algorithm, Algorithm) or not hasattr(algorithm, "policy"):
@@ -185,6 +196,10 @@ def code_in(settings: dict[str, Any]) -> set[str]:
     # These two always have a name, and only the user's has a colon in it.
     built_in = {key for key in ("algo.kind", "env.termination") if ":" not in settings.get(key, "")}
     return {key for key in CODE_KEYS if settings.get(key)} - built_in
+
+
+def _able_to(use: str) -> str:
+    return "|".join(kind for kind, config in built_in().items() if use in config.uses)
 
 
 def _class_of(algo: Tree, info: ValidationInfo) -> type[AlgorithmConfig]:

@@ -87,7 +87,7 @@ def _first_and_last(collector: Collector, logged_steps: int) -> list[Episode]:
             number, trusted_from = first_number + place, 1 + has_first
         else:
             continue
-        episodes.append(Episode(number, replay.sizes.unpack(rows[start:end]), trusted_from))
+        episodes.append(Episode(number, replay.whole(rows[start:end]), trusted_from))
     return episodes
 
 

@@ -13,7 +13,7 @@ from mbrl.core.replay import Replay
 from mbrl.errors import InputError
 from mbrl.training.setup.run_config import RunConfig
 
-MOST_ROWS, FEWEST_ROWS = 20_000, 20
+MOST_ROWS, FEWEST_ROWS, MOST_FRAMES = 20_000, 20, 200
 FEWEST_JUMPS, RARE = 3, 0.05
 COINCIDENCE = 0.01  # the chance below which equal lengths are put down to a time limit
 
@@ -53,7 +53,8 @@ def traps(config: RunConfig, real: Replay) -> Iterator[str]:
         )
     assert config.env.spaces is not None
     newest = config.env.spaces.window.newest
-    if newest(steps.state).equal(newest(steps.next_state)):
+    seen = real.whole(real.newest(MOST_FRAMES)) if real.frames else steps
+    if newest(seen.state).equal(newest(seen.next_state)):
         yield "No step changed the observation. Check that `step` returns the new one."
     if config.model and (name := _likely_set_point(config, steps)):
         yield (

@@ -1,0 +1,2 @@
+extends: treeqn
+algo: {kind: atreec}

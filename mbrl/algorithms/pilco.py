@@ -1,0 +1,147 @@
+"""PILCO (Deisenroth and Rasmussen 2011): policy search on the moments of a Gaussian process.
+
+Departures: the saturating cost has a width for each observation, and no cross terms. Without a
+target, the reward and the chance of terminating are learned. Angles are named in the settings.
+"""
+
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from mbrl.algorithms.config import AlgorithmConfig
+from mbrl.algorithms.task import Task
+from mbrl.core.algorithm import Algorithm
+from mbrl.core.batch import Metrics
+from mbrl.core.clock import Clock
+from mbrl.core.protocols import World
+from mbrl.core.replay import Counter, Replay
+from mbrl.core.settings import Count, Horizon, Positive, Repeats, setting
+from mbrl.errors import InputError
+from mbrl.parts.moments.features import Features
+from mbrl.parts.moments.matching import Bumps, Gaussian, Pairs
+from mbrl.parts.moments.policy import RadialPolicy
+from mbrl.parts.moments.process import GaussianProcess, minimise
+
+MOST_STATES, MOST_ACTIONS = 12, 4
+GROWTH = 8  # A fit waits for this part of the data to be new.
+LEAST_START_SPREAD = 0.03  # of the states' standard deviations
+
+
+class PILCOConfig(AlgorithmConfig):
+    defaults: ClassVar = {"discount": 0.999}
+
+    horizon: Horizon = setting(25, "predicted steps from the start of an episode")
+    fit_every: Count = setting(25, "real steps between fits, or an eighth of all if that is more")
+    evaluations: Repeats = setting(100, "of the expected return and its gradient, in each fit")
+    points: int = setting(120, "the most that the model keeps; then it is sparse", ge=2, le=500)
+    bases: int = setting(20, "radial basis functions in the policy", ge=1, le=500)
+    angles: list[int] = setting([], "the places of observations that are unwrapped radians")
+    target: list[float] = setting([], "observations to reach, in place of the env's reward")
+    widths: list[Positive | None] = setting([], "of the cost around each; null leaves one free")
+
+    def build(self, task: Task) -> Algorithm:
+        states, actions = task.sizes
+        if states > MOST_STATES or actions > MOST_ACTIONS:
+            raise InputError(
+                f"algo=pilco takes up to {MOST_STATES} observations, with any history, and "
+                f"{MOST_ACTIONS} actions; the task has {states} and {actions}, so use algo=dhmbpo"
+            )
+        count = task.window.observations
+        if not set(self.angles) <= set(range(count)) or len(set(self.angles)) < len(self.angles):
+            raise InputError(f"algo.angles should be distinct places from 0 to {count - 1}")
+        is_whole = len(self.target) == len(self.widths) == count and any(self.widths)
+        if (self.target or self.widths) and not is_whole:
+            raise InputError(
+                f"algo.target and algo.widths should each have {count} entries, and one width "
+                "at least should be a number"
+            )
+        return PILCO(self, task)
+
+    @property
+    def steps_to_repay_compiling(self) -> float:
+        return float("inf")
+
+
+class PILCO(Algorithm):
+    world: World
+    policy: RadialPolicy
+
+    def __init__(self, config: PILCOConfig, task: Task) -> None:
+        self.config, self.runtime, self.size = config, (runtime := task.runtime), task.sizes.state
+        self.features = features = Features(self.size, config.angles).to(runtime.device)
+        self.model = GaussianProcess(features, task.sizes, config.points, runtime).to(
+            runtime.device
+        )
+        self.world, self.fitted = World(self.model, task.termination()), Counter()
+        self.policy = RadialPolicy(features, task.sizes.action, config.bases, runtime).to(
+            runtime.device
+        )
+        self.parts = {"policy": self.policy, "fitted": self.fitted}
+        self.closeness = self._closeness(task) if config.target else None
+
+    def learn(self, replay: Replay, clock: Clock) -> Metrics:
+        metrics, fitted = Metrics(), self.fitted.count
+        if not clock.is_first and replay.added - fitted < max(
+            self.config.fit_every, fitted / GROWTH
+        ):
+            return metrics
+        self.fitted.count = replay.added
+        with self.runtime.timed(metrics, "model"):
+            metrics |= self.world.fit(replay)
+        with self.runtime.timed(metrics, "agent"):
+            real = replay.sizes.unpack(replay.newest(len(replay)))
+            if not self.policy.weights.any():
+                self.policy.restart(real.state)
+            order, first, _ = replay.episodes()
+            starts = real.state[order[first]].double()
+            least = (LEAST_START_SPREAD * real.state.double().std(0)).square() + 1e-12
+            start = Gaussian(starts.mean(0), (starts.var(0, correction=0) + least).diag())
+            unit = 1.0 if self.closeness else float(real.reward.std()) or 1.0
+            metrics["agent/value"] = self._improve(start, unit)
+        return metrics
+
+    def expected_return(self, start: Gaussian, dynamics: Pairs) -> Tensor:
+        state, policy, size = start, self.policy.matcher(), self.size
+        noise, seen = self.model.noise[:size].diag(), []
+        for _ in range(self.config.horizon):
+            features, feature_gain = self.features.moments(state)
+            action, action_gain = policy(features)
+            seen.append(inputs := features.joined(action, action_gain))
+            change, gain = dynamics.moments(inputs)
+            through = gain[: self.features.size] + action_gain @ gain[self.features.size :]
+            cross = state.covariance @ feature_gain @ through
+            half = (state.covariance + change.covariance + noise) / 2 + cross
+            state = Gaussian(state.mean + change.mean, half + half.T)
+        means, covariances = map(torch.stack, zip(*seen, strict=True))
+        reward, ending = self.model.bumps(slice(size, None)).mean(Gaussian(means, covariances))[0].T
+        if self.closeness:
+            bump, picking = self.closeness
+            reward = bump.mean(Gaussian(means, covariances).mapped(picking))[0][:, 0]
+        going_on = self.config.discount * (1 - ending.clamp(0, 1))
+        return reward[0] + going_on[:-1].cumprod(0) @ reward[1:]
+
+    def _improve(self, start: Gaussian, unit: float) -> float:
+        model, changes = self.model, slice(self.size)
+        used = len((bumps := model.bumps(changes)).centres)
+        dynamics = Pairs.of(
+            bumps, (model.variance[changes], model.explained[changes, :used, :used])
+        )
+
+        def loss() -> Tensor:
+            return -self.expected_return(start, dynamics) / unit
+
+        return -unit * minimise(loss, self.policy.parameters(), self.config.evaluations)
+
+    def _closeness(self, task: Task) -> tuple[Bumps, Tensor]:
+        """One less the saturating cost, and the matrix that picks its inputs from the model's."""
+        device, given = self.runtime.device, self.config
+        target = torch.tensor(given.target, dtype=torch.float64, device=device)
+        widths = target.new_tensor([width or 0 for width in given.widths])
+        centre, edge = (task.window.first(task.state(x)) for x in (target, target + widths))
+        width = (edge - centre).double()[self.features.places]
+        (counted,) = width.nonzero().T
+        picking = torch.eye(self.features.size + task.sizes.action, device=device).double()
+        one = target.new_ones(1, 1)
+        bump = Bumps(self.features(centre)[None, counted], width[None, counted] ** -2, one)
+        return bump, picking[:, counted]

@@ -1,0 +1,1 @@
+"""Networks that plan inside themselves, on abstract states that predict no observation."""

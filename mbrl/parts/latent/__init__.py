@@ -1,0 +1,1 @@
+"""A world model that builds its own state, from a history of vectors and images."""

@@ -1,0 +1,1 @@
+"""Gaussian processes, and the moments of what they make of a Gaussian input."""
