@@ -1,2 +1,3 @@
 extends: treeqn
 algo: {kind: atreec}
+replay_capacity: 10000  # It learns from the latest steps alone.

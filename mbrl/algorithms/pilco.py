@@ -1,7 +1,7 @@
 """PILCO (Deisenroth and Rasmussen 2011): policy search on the moments of a Gaussian process.
 
-Departures: the saturating cost has a width for each observation, and no cross terms. Without a
-target, the reward and the chance of terminating are learned. Angles are named in the settings.
+Departures: the saturating cost has a width for each observation, and no cross terms, and a
+wider one is mixed in. Without a target, the reward is learned.
 """
 
 from typing import ClassVar
@@ -15,15 +15,18 @@ from mbrl.core.algorithm import Algorithm
 from mbrl.core.batch import Metrics
 from mbrl.core.clock import Clock
 from mbrl.core.protocols import World
+from mbrl.core.quasi_newton import minimise
 from mbrl.core.replay import Counter, Replay
 from mbrl.core.settings import Count, Horizon, Positive, Repeats, setting
 from mbrl.errors import InputError
 from mbrl.parts.moments.features import Features
 from mbrl.parts.moments.matching import Bumps, Gaussian, Pairs
 from mbrl.parts.moments.policy import RadialPolicy
-from mbrl.parts.moments.process import GaussianProcess, minimise
+from mbrl.parts.moments.process import GaussianProcess
 
 MOST_STATES, MOST_ACTIONS = 12, 4
+WIDER, WIDE_SHARE = 3, 0.1  # Far from the target, the narrow cost alone has no slope.
+HOLDING, EXTENSION = 0.6, 1.6
 GROWTH = 8  # A fit waits for this part of the data to be new.
 LEAST_START_SPREAD = 0.03  # of the states' standard deviations
 
@@ -31,11 +34,13 @@ LEAST_START_SPREAD = 0.03  # of the states' standard deviations
 class PILCOConfig(AlgorithmConfig):
     defaults: ClassVar = {"discount": 0.999}
 
-    horizon: Horizon = setting(25, "predicted steps from the start of an episode")
+    horizon: Horizon = setting(
+        25, "steps predicted from the start; 1.6 times as many once it holds"
+    )
     fit_every: Count = setting(25, "real steps between fits, or an eighth of all if that is more")
-    evaluations: Repeats = setting(100, "of the expected return and its gradient, in each fit")
+    evaluations: Repeats = setting(130, "of the expected return and its gradient, in each fit")
     points: int = setting(120, "the most that the model keeps; then it is sparse", ge=2, le=500)
-    bases: int = setting(20, "radial basis functions in the policy", ge=1, le=500)
+    bases: int = setting(50, "radial basis functions in the policy", ge=1, le=500)
     angles: list[int] = setting([], "the places of observations that are unwrapped radians")
     target: list[float] = setting([], "observations to reach, in place of the env's reward")
     widths: list[Positive | None] = setting([], "of the cost around each; null leaves one free")
@@ -97,14 +102,15 @@ class PILCO(Algorithm):
             starts = real.state[order[first]].double()
             least = (LEAST_START_SPREAD * real.state.double().std(0)).square() + 1e-12
             start = Gaussian(starts.mean(0), (starts.var(0, correction=0) + least).diag())
-            unit = 1.0 if self.closeness else float(real.reward.std()) or 1.0
-            metrics["agent/value"] = self._improve(start, unit)
+            extremes = (0.0, 1.0) if self.closeness else map(float, real.reward.aminmax())
+            metrics |= self._improve(start, *extremes)
         return metrics
 
-    def expected_return(self, start: Gaussian, dynamics: Pairs) -> Tensor:
+    def expected_rewards(self, start: Gaussian, dynamics: Pairs, horizon: int) -> Tensor:
+        """Of each step [horizon], discounted."""
         state, policy, size = start, self.policy.matcher(), self.size
         noise, seen = self.model.noise[:size].diag(), []
-        for _ in range(self.config.horizon):
+        for _ in range(horizon):
             features, feature_gain = self.features.moments(state)
             action, action_gain = policy(features)
             seen.append(inputs := features.joined(action, action_gain))
@@ -117,21 +123,28 @@ class PILCO(Algorithm):
         reward, ending = self.model.bumps(slice(size, None)).mean(Gaussian(means, covariances))[0].T
         if self.closeness:
             bump, picking = self.closeness
-            reward = bump.mean(Gaussian(means, covariances).mapped(picking))[0][:, 0]
+            reward = bump.mean(Gaussian(means, covariances).mapped(picking))[0].sum(1)
         going_on = self.config.discount * (1 - ending.clamp(0, 1))
-        return reward[0] + going_on[:-1].cumprod(0) @ reward[1:]
+        return torch.cat([reward[:1], going_on[:-1].cumprod(0) * reward[1:]])
 
-    def _improve(self, start: Gaussian, unit: float) -> float:
+    def _improve(self, start: Gaussian, worst: float, best: float) -> Metrics:
         model, changes = self.model, slice(self.size)
         used = len((bumps := model.bumps(changes)).centres)
         dynamics = Pairs.of(
             bumps, (model.variance[changes], model.explained[changes, :used, :used])
         )
 
-        def loss() -> Tensor:
-            return -self.expected_return(start, dynamics) / unit
+        horizon, unit = self.config.horizon, best - worst or 1.0
+        # A long horizon rewards passing the goal again and again, so it waits until the goal holds.
+        with torch.no_grad():
+            if self.expected_rewards(start, dynamics, horizon)[-1] > worst + HOLDING * unit:
+                horizon = round(EXTENSION * horizon)
 
-        return -unit * minimise(loss, self.policy.parameters(), self.config.evaluations)
+        def loss() -> Tensor:
+            return -self.expected_rewards(start, dynamics, horizon).sum() / unit
+
+        least = minimise(loss, self.policy.parameters(), self.config.evaluations)
+        return {"agent/value": -unit * least, "rollout/horizon": horizon}
 
     def _closeness(self, task: Task) -> tuple[Bumps, Tensor]:
         """One less the saturating cost, and the matrix that picks its inputs from the model's."""
@@ -142,6 +155,6 @@ class PILCO(Algorithm):
         width = (edge - centre).double()[self.features.places]
         (counted,) = width.nonzero().T
         picking = torch.eye(self.features.size + task.sizes.action, device=device).double()
-        one = target.new_ones(1, 1)
-        bump = Bumps(self.features(centre)[None, counted], width[None, counted] ** -2, one)
-        return bump, picking[:, counted]
+        precision = (target.new_tensor([[1], [WIDER]]) * width[counted]) ** -2
+        shares = target.new_tensor([[1 - WIDE_SHARE], [WIDE_SHARE]])
+        return Bumps(self.features(centre)[None, counted], precision, shares), picking[:, counted]

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from mbrl.algorithms.learners.anchor import Anchor
 from mbrl.algorithms.task import Task
+from mbrl.core.action_spec import ActionSpec
 from mbrl.core.batch import Metrics, Transitions
 from mbrl.core.clock import Clock
 from mbrl.core.maths import generalised_advantages, pessimistic_value, td_target
@@ -42,7 +43,18 @@ class UpdateConfig(Settings):
     batch_size: BatchSize = setting(128, "transitions in an update")
 
 
-class ActorCriticConfig(UpdateConfig):
+class EntropyConfig(Settings):
+    entropy_per_action: float = setting(-0.5, "the entropy target for each action", lt=math.log(2))
+    entropy_share: Fraction = setting(0.4, "that of a discrete part, as a share of its largest")
+    target_entropy: float | None = setting(None, "the whole target, in place of those")
+
+    def entropy_target(self, actions: ActionSpec) -> float:
+        usual = self.entropy_per_action * actions.continuous
+        usual += self.entropy_share * sum(map(math.log, actions.discrete))
+        return usual if self.target_entropy is None else self.target_entropy
+
+
+class ActorCriticConfig(EntropyConfig, UpdateConfig):
     discount: Discount = 0.99
     actor: ActorConfig = ActorConfig()
     critic: MLPConfig = MLPConfig()
@@ -53,9 +65,6 @@ class ActorCriticConfig(UpdateConfig):
     target_pessimism: Fraction = setting(1.0, "in the target: 0 the critics' mean, 1 their minimum")
     actor_pessimism: Fraction = setting(0.0, "the same, in the actor's objective")
     initial_temperature: Positive = setting(0.1, "the first weight of the entropy bonus")
-    entropy_per_action: float = setting(-0.5, "the entropy target for each action", lt=math.log(2))
-    entropy_share: Fraction = setting(0.4, "that of a discrete part, as a share of its largest")
-    target_entropy: float | None = setting(None, "the whole target, in place of those")
     standardise_states: bool = setting(True, "standardise the networks' inputs")
     scale_rewards: bool = setting(True, "measure rewards in their own usual size")
     value_gain: Positive = setting(1.0, "multiplies the critics' output")
@@ -75,9 +84,7 @@ class ActorCritic(nn.Module):
         super().__init__()
         self.config, self.rewards = config, task.rewards
         self.sizes, self.runtime = sizes, runtime = task.sizes, task.runtime
-        usual = config.entropy_per_action * sizes.actions.continuous
-        usual += config.entropy_share * sum(map(math.log, sizes.discrete))
-        self.target_entropy = usual if config.target_entropy is None else config.target_entropy
+        self.target_entropy = config.entropy_target(sizes.actions)
         self.policy = GaussianPolicy(config.actor, sizes, runtime)
         inputs = sizes.state + sizes.action
         self.critic = BatchedMLP(

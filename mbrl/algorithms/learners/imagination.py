@@ -6,35 +6,38 @@ import torch
 from torch import Tensor, nn
 
 from mbrl.algorithms.config import AlgorithmConfig
+from mbrl.algorithms.learners.actor_critic import EntropyConfig
 from mbrl.core.batch import Metrics, Transitions
 from mbrl.core.maths import lambda_returns, returns_that_followed
 from mbrl.core.nets import frozen_copy, move_towards
 from mbrl.core.optim import Adam
-from mbrl.core.settings import BatchSize, Fraction, Horizon, NonNegative, Rate, setting
+from mbrl.core.settings import BatchSize, Fraction, Horizon, Rate, setting
 from mbrl.parts.latent.layers import head
 from mbrl.parts.latent.world_model import WorldModel
 from mbrl.parts.policies.gaussian import ActorConfig, GaussianPolicy
 
 VALUE_GAIN = 10.0  # A value is many rewards, and a network's outputs start small.
 RANGE_RATE, SPIKE_LIMIT = 0.05, 3.0
+# The weight of the entropy, beside returns that have a range of 1.
+FIRST_TEMPERATURE, TEMPERATURES, TEMPERATURE_RATE = 0.01, (1e-4, 0.03), 0.02
 
 
-class ImaginationConfig(AlgorithmConfig):
+class ImaginationConfig(EntropyConfig, AlgorithmConfig):
     horizon: Horizon = setting(15, "imagined steps")
-    starts: BatchSize = setting(192, "replayed states that an update imagines from")
+    starts: BatchSize = setting(96, "replayed states that an update imagines from")
     trace: Fraction = setting(0.95, "the lambda of the returns")
     actor: ActorConfig = ActorConfig(layer_norm=True)
     actor_lr: Rate = setting(3e-4, "Adam's rate for the actor")
     critic_lr: Rate = setting(1e-3, "Adam's rate for the critic")
     target_rate: Rate = setting(0.1, "how fast the slow critic follows")
     average_rate: Rate = setting(0.05, "how fast the delivered actor follows")
-    entropy_weight: NonNegative = setting(1e-3, "beside returns that have a range of 1")
 
 
 class ImaginationLearner(nn.Module):
     """The actor climbs the lambda-return's gradient, which passes through the model."""
 
     return_range: Tensor
+    temperature: Tensor
 
     def __init__(self, config: ImaginationConfig, model: WorldModel) -> None:
         super().__init__()
@@ -50,6 +53,8 @@ class ImaginationLearner(nn.Module):
             for net, lr in [(self.actor.net, config.actor_lr), (self.critic, config.critic_lr)]
         )
         self.register_buffer("return_range", torch.zeros((), device=runtime.device))
+        self.register_buffer("temperature", self.return_range + FIRST_TEMPERATURE)
+        self.target_entropy = config.entropy_target(model.sizes.actions)
         pieces = self._step, self._losses, self._descend
         self.step, self.losses, self.descend = map(runtime.piece, pieces)
 
@@ -64,11 +69,13 @@ class ImaginationLearner(nn.Module):
             torch.stack(latents), log_densities := torch.stack(densities), is_alive
         )
         trained = [*self.actor_optimiser.trained, *self.critic_optimiser.trained]
-        self.descend(returns, *torch.autograd.grad(loss, trained))
+        entropy = -log_densities.detach().mean()
+        self.descend(returns, entropy, *torch.autograd.grad(loss, trained))
         return {
             "agent/critic_loss": critic_loss,
             "agent/value": self.reward_unit * returns.mean(),
-            "agent/entropy": -log_densities.detach().mean(),
+            "agent/entropy": entropy,
+            "agent/temperature": self.temperature.clone(),
         }
 
     def value(self, state: Tensor) -> Tensor:
@@ -97,13 +104,13 @@ class ImaginationLearner(nn.Module):
             reward, discount, _value(self.slow_critic, latent[1:]), config.trace
         )
         weight = torch.cat([is_alive[None], discount[:-1].detach()]).cumprod(0)
-        gain = returns / self.return_range.clamp(min=1) - config.entropy_weight * log_density
+        gain = returns / self.return_range.clamp(min=1) - self.temperature * log_density
         error = _value(self.critic, latent[:-1].detach()) - returns.detach()
         critic_loss = (weight * (error / VALUE_GAIN).square()).mean()
         return critic_loss - (weight * gain).mean(), returns[0].detach(), critic_loss.detach()
 
     @torch.no_grad()
-    def _descend(self, returns: Tensor, *gradients: Tensor) -> None:
+    def _descend(self, returns: Tensor, entropy: Tensor, *gradients: Tensor) -> None:
         count = len(self.actor_optimiser.trained)
         self.actor_optimiser.descend(*gradients[:count])
         self.critic_optimiser.descend(*gradients[count:])
@@ -111,6 +118,8 @@ class ImaginationLearner(nn.Module):
         self.actor.update_average(self.config.average_rate)
         # The span of the middle 90%, were they normal.
         self.return_range.lerp_(3.3 * returns.std(correction=0), RANGE_RATE)
+        shortfall = (self.target_entropy - entropy).clamp(-1, 1)
+        self.temperature.mul_((TEMPERATURE_RATE * shortfall).exp()).clamp_(*TEMPERATURES)
 
 
 def _value(critic: nn.Sequential, latent: Tensor) -> Tensor:

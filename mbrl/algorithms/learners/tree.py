@@ -1,4 +1,4 @@
-"""What TreeQN and ATreeC share: the policy, and n-step learning on the latest real steps alone."""
+"""What TreeQN and ATreeC share: the policy, and n-step learning on real steps."""
 
 import math
 from itertools import product
@@ -11,10 +11,9 @@ from mbrl.algorithms.config import AlgorithmConfig
 from mbrl.algorithms.task import Task
 from mbrl.core.algorithm import Algorithm
 from mbrl.core.batch import Carry, Metrics, Transitions
-from mbrl.core.clock import Clock
 from mbrl.core.maths import returns_that_followed
 from mbrl.core.optim import Adam
-from mbrl.core.replay import Replay
+from mbrl.core.replay import Bookmark, Replay
 from mbrl.core.settings import BatchSize, Fraction, NonNegative, Rate, Repeats, setting
 from mbrl.errors import InputError
 from mbrl.parts.implicit.tree import Encoder, Tree
@@ -30,7 +29,7 @@ class TreeConfig(AlgorithmConfig):
     depth: int = setting(2, "of the tree; 0 gives the model-free baseline", ge=0, le=10)
     width: int = setting(128, "units in a node", ge=1, le=4096)
     trace: Fraction = setting(0.8, "the weight of a node's children, beside its own value")
-    batch_size: BatchSize = setting(80, "real steps for each update")
+    batch_size: BatchSize = setting(80, "transitions in an update")
     target_steps: Repeats = setting(5, "the most real steps in a return")
     lr: Rate = setting(1e-3, "Adam's rate")
     reward_weight: NonNegative = setting(1.0, "of the tree's rewards along the real path")
@@ -94,14 +93,13 @@ class TreeAlgorithm(Algorithm):
     def __init__(
         self, config: TreeConfig, task: Task, policy: TreePolicy, **nets: nn.Module
     ) -> None:
-        if config.batch_size > task.config.replay_capacity:
-            raise InputError(f"replay_capacity should hold algo.batch_size={config.batch_size}")
         self.config, self.runtime, self.sizes = config, task.runtime, task.sizes
         self.policy, self.critic, self.rewards = policy, _Critic(self), task.rewards
         held = nn.ModuleDict({"policy": policy, **nets}).to(task.runtime.device)
         trained = (weight for weight in held.parameters() if weight.requires_grad)
         self.optimiser = Adam(trained, config.lr, max_norm=MAX_NORM)
-        self.parts = {**held, "optimiser": self.optimiser, "rewards": self.rewards}
+        self.bookmark = Bookmark()
+        self.parts = {**held, **{n: getattr(self, n) for n in ("optimiser", "rewards", "bookmark")}}
         self.update = task.runtime.kernel(self._update)
 
     def value(self, state: Tensor) -> Tensor:
@@ -111,29 +109,28 @@ class TreeAlgorithm(Algorithm):
     def loss(self, encoding: Tensor, scores: Tensor, action: Tensor, returns: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def learn(self, replay: Replay, clock: Clock) -> Metrics:
-        config, metrics = self.config, Metrics()
-        if not clock.every(config.batch_size):
-            return metrics
-        with self.runtime.timed(metrics, "agent"):
-            rows = replay.consecutive(len(replay) if clock.is_first else config.batch_size)
-            steps, scale = self.sizes.unpack(rows), self.policy.encoder.scale
-            scale.update(self.policy.seen(steps.state).view(-1, len(scale.mean)))
-            self.rewards.update(steps.reward, rescale=True)
-            if not clock.is_first and len(rows) == config.batch_size:
-                metrics |= self.update(rows)
-        return metrics
+    def strays(self, scores: Tensor, action: Tensor) -> Tensor:
+        """Whether each action [B] leaves the policy that is valued. A return stops before it."""
+        return torch.zeros_like(action, dtype=torch.bool)
+
+    def watch(self, replay: Replay) -> None:
+        """Follow the scales of the new steps."""
+        new, scale = self.sizes.unpack(self.bookmark.unread(replay)), self.policy.encoder.scale
+        if len(new.reward):
+            scale.update(self.policy.seen(new.state).reshape(-1, len(scale.mean)))
+            self.rewards.update(new.reward, rescale=True)
 
     def _update(self, rows: Tensor) -> Metrics:
-        config, policy, steps = self.config, self.policy, self.sizes.unpack(rows.clone())
-        ended, places = steps.ended, torch.arange(len(rows), device=rows.device)
+        """On rows [B, W] that follow each other, in stretches of `target_steps`."""
+        config, policy, steps = self.config, self.policy, self.sizes.unpack(rows)
+        counts = 1 + torch.arange(len(rows), device=rows.device)
+        ended = steps.ended | (counts % config.target_steps == 0)
         steps.reward = steps.reward / self.rewards.unit
-        steps.truncated = steps.truncated + ((places + 1) % config.target_steps == 0)
-        with torch.no_grad():
-            after = self.value(steps.next_state)
-            returns = n_step_returns(steps, after, config.discount)
         action = (self.sizes.actions.chosen(steps.action) @ policy.joint.T).argmax(1)
         scores, rewards = policy.tree(encoding := policy.encoder(policy.seen(steps.state)))
+        with torch.no_grad():
+            steps.truncated = (ended | self.strays(scores, action).roll(-1)).float()
+            returns = n_step_returns(steps, self.value(steps.next_state), config.discount)
         loss = self.loss(encoding, scores, action, returns)
         grounding = path_error(rewards, action, steps.reward, ended)
         self.optimiser.minimise(loss + config.reward_weight * grounding)

@@ -1,7 +1,7 @@
 """One system's readings as states, and actions as its commands, whoever steps it."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -92,19 +92,7 @@ class Interface:
 
     def command(self, action: Array, mask: Any = None) -> Any:
         """In the env's form, among the choices in `mask`, and within any rate limit."""
-        if not np.isfinite(action).all():
-            raise RunError("the policy chose a non-finite action")
-        action = np.array(action, np.float32)
-        if (moves := self.spaces.sizes.moves) and self.applied is not None:
-            action = moves.limited(*map(torch.from_numpy, (self.applied, action))).numpy()
-        if (actions := self.spaces.actions).spec.discrete:
-            try:
-                allowed = None if mask is None else torch.from_numpy(actions.allowed(mask))
-            except ValueError as error:
-                raise RunError(f"{self.subject} {error}") from error
-            action = actions.spec.chosen(torch.from_numpy(action), allowed).numpy()
-        self.applied = action
-        return actions.to_env(action)
+        return self.spaces.actions.to_env(applied_to([self], np.asarray(action)[None], [mask])[0])
 
     def outcome(
         self, observation: Any, reward: Any, ends: tuple[bool, bool], applied: Any, cost: Any
@@ -207,3 +195,25 @@ class Interface:
         if (cost := self._number("cost", given)) < 0:
             raise RunError(f"a cost may not be negative, and one is {cost:g}")
         return cost
+
+
+def applied_to(systems: Sequence[Interface], chosen: Array, masks: Sequence[Any]) -> Array:
+    """What like systems make of the actions [B, A] that a policy chose. Each remembers its own."""
+    if not np.isfinite(chosen).all():
+        raise RunError("the policy chose a non-finite action")
+    applied, spaces = np.array(chosen, np.float32), systems[0].spaces
+    if moves := spaces.sizes.moves:
+        for system, action in zip(systems, applied, strict=True):
+            if system.applied is not None:
+                action[:] = moves.limited(*map(torch.from_numpy, (system.applied, action))).numpy()
+    if (spec := spaces.actions.spec).discrete:
+        allowed = np.ones((len(applied), sum(spec.discrete)), bool)
+        for row, mask in enumerate(masks):
+            try:
+                allowed[row] = True if mask is None else spaces.actions.allowed(mask)
+            except ValueError as error:
+                raise RunError(f"{systems[row].subject} {error}") from error
+        applied = spec.chosen(*map(torch.from_numpy, (applied, allowed))).numpy()
+    for system, action in zip(systems, applied, strict=True):
+        system.applied = action
+    return applied

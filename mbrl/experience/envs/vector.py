@@ -1,7 +1,7 @@
 """Gymnasium's vector envs, copy by copy, whichever way they reset."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -33,6 +33,8 @@ class Copies:
         self.vector = DictInfoToList(vector)
         self.has_ended = np.zeros(self.count, bool)
         self.endings: deque[bool] = deque(maxlen=ALIKE_ENDINGS)
+        self.layout = layout_of(space := vector.single_observation_space)
+        self.has_floats = any(isinstance(array, gym.spaces.Box) for array in arrays_in(space))
 
     @property
     def resets_itself(self) -> bool:
@@ -52,10 +54,7 @@ class Copies:
         starts = self._starts(*self.vector.reset(seed=chosen, options={"reset_mask": mask}))
         return {copy: starts[copy] for copy in seeds}
 
-    def step(self, actions: Sequence[Any]) -> list[Turn]:
-        space = self.vector.single_action_space
-        empty: Any = create_empty_array(space, self.count)
-        batch = concatenate(space, actions, empty)
+    def step(self, batch: Any) -> list[Turn]:
         observations, rewards, terminated, truncated, infos = self.vector.step(batch)
         had_ended, self.has_ended = self.has_ended, np.asarray(terminated | truncated)
         turns = []
@@ -75,12 +74,8 @@ class Copies:
 
     def _refuse_reused_arrays(self, final: Any, first: Any) -> None:
         """Gymnasium does not copy a final observation, so the env's reset may overwrite it."""
-        space = self.vector.single_observation_space
-        is_alike = np.array_equal(
-            flatten(layout := layout_of(space), final), flatten(layout, first)
-        )
-        has_floats = any(isinstance(array, gym.spaces.Box) for array in arrays_in(space))
-        self.endings.append(is_alike and has_floats)
+        is_alike = np.array_equal(flatten(self.layout, final), flatten(self.layout, first))
+        self.endings.append(is_alike and self.has_floats)
         if len(self.endings) == ALIKE_ENDINGS and all(self.endings):
             raise InputError(
                 "each episode's final_obs equals the next one's first observation; return a new "
@@ -106,7 +101,8 @@ class FirstCopy(gym.Env[Any, Any]):
         copies = self.copies
         if not copies.resets_itself:
             copies.restart(dict.fromkeys(np.flatnonzero(copies.has_ended).tolist()))
-        step = copies.step([action] * copies.count)[0].step
+        empty: Any = create_empty_array(self.action_space, copies.count)
+        step = copies.step(concatenate(self.action_space, [action] * copies.count, empty))[0].step
         assert step is not None
         return step
 

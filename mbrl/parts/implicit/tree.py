@@ -40,7 +40,7 @@ class Encoder(nn.Module):
                 *(nn.Conv2d(CHANNELS, 2 * CHANNELS, 4, stride=2), nn.ReLU(), nn.Flatten()),
             ]
             size = 2 * CHANNELS * (shape[0] // 2 - 1) * (shape[1] // 2 - 1)
-        self.layers = nn.Sequential(*layers, nn.Linear(size, width), nn.ReLU())
+        self.layers = nn.Sequential(*layers, nn.Linear(size, width))
 
     def forward(self, state: Tensor) -> Tensor:
         seen = self.scale.forward(state.unflatten(1, self.shape))
@@ -75,4 +75,4 @@ class Tree(nn.Module):
 
 
 def _on_the_sphere(nodes: Tensor) -> Tensor:
-    return nodes * (nodes.square().mean(-1, keepdim=True) + 1e-6).rsqrt()
+    return nn.functional.layer_norm(nodes, nodes.shape[-1:])

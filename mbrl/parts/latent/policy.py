@@ -12,7 +12,7 @@ from mbrl.parts.policies.gaussian import GaussianPolicy
 class RecurrentPolicy(nn.Module):
     """Its carry is the latent state and then the action.
 
-    Unless it explores, the categoricals' chances stand in for a sample, so that it is deterministic.
+    Unless it explores, the categoricals' chances stand in for a sample, so it is deterministic.
     """
 
     remembers_actions = True

@@ -11,7 +11,7 @@ from mbrl.core.replay import Replay
 
 
 class Sequences(NamedTuple):
-    """Each observation [T, B, ...], with the step that led to it. A first one has zeros for that."""
+    """Each observation [T, B, ...], with the step that led to it. A first one's step is zeros."""
 
     numbers: Tensor
     pixels: Tensor

@@ -20,6 +20,7 @@ import os
 
 NUMBER_WEIGHT, REWARD_WEIGHT = float(os.environ.get("NW", 10)), float(os.environ.get("RW", 10))
 IMAGE_WEIGHT = float(os.environ.get("IW", 1))
+TRACE_DISCOUNT = 0.98
 ROWS_AT_ONCE = 512
 
 
@@ -69,6 +70,7 @@ class WorldModel(nn.Module):
         self.to_images = nn.ModuleList(
             ImageDecoder(picture, config.channels, size, dtype) for picture in self.encoder.pictures
         )
+        self.to_traces = Dense(config.memory, count, torch.float32, gain=0.1) if count else None
         self.to_outcome = head(size, width, 2, dtype)
         self.reward_scale = Standardiser(1, runtime.device)
         self.register_buffer("reward_unit", torch.ones(()))
@@ -77,7 +79,7 @@ class WorldModel(nn.Module):
 
     def watch(self, real: Transitions) -> None:
         """New steps, without their images."""
-        self.encoder.scale.update(real.next_state)
+        self.encoder.scale.update(torch.cat([real.state, real.next_state]))
         (scale := self.reward_scale).update(real.reward[:, None])
         size = scale.mean.hypot(scale.std)[0]
         self.reward_unit.copy_(size.where(size > 0, 1.0))
@@ -95,7 +97,8 @@ class WorldModel(nn.Module):
         flat = Sequences(*(field.flatten(0, 1) for field in batch))
         embedding = self.encode(flat.numbers, flat.pixels).unflatten(0, batch.reward.shape)
         latent, chances = self._filter(self.observe, batch, embedding, noise)
-        losses = self.losses(latent, chances, flat)
+        past = traces(self.encoder.standardised(batch.numbers), batch.is_first).flatten(0, 1)
+        losses = self.losses(latent, chances, flat, past)
         names = ("observation_loss", "reward_loss", "termination_loss", "kl")
         metrics: Metrics = {
             f"model/{n}": x for n, x in zip(names, losses[1:].detach(), strict=True)
@@ -111,7 +114,7 @@ class WorldModel(nn.Module):
     def recall(self, real: Transitions) -> tuple[Tensor, Tensor]:
         batch = Sequences.along(real, self.sizes)
         chunks = (part[:, 0].split(ROWS_AT_ONCE) for part in (batch.numbers, batch.pixels))
-        embedding = torch.cat([*map(self.encoder, *chunks)])[:, None]
+        embedding = torch.cat([*map(self.encoder, *chunks, strict=True)])[:, None]
         noise = self.draw_noise(*batch.reward.shape)
         latent, _ = self._filter(self._observe, batch, embedding, noise)
         arrivals = (~batch.is_first[:, 0]).nonzero()[:, 0]
@@ -150,7 +153,7 @@ class WorldModel(nn.Module):
         chances = self.rssm.inferred(memory, embedding)
         return latent_of(memory, sampled(chances, uniform)), chances
 
-    def _losses(self, latent: Tensor, inferred: Tensor, batch: Sequences) -> Tensor:
+    def _losses(self, latent: Tensor, inferred: Tensor, batch: Sequences, past: Tensor) -> Tensor:
         """Their weighted sum, and then the four that are logged."""
         encoder, observation = self.encoder, torch.zeros_like(batch.reward)
         if self.to_numbers:
@@ -171,4 +174,18 @@ class WorldModel(nn.Module):
         posterior = divergence(inferred, expected.detach())
         total = observation + REWARD_WEIGHT * (reward + ending) + prior.clamp(min=FREE_NATS)
         total = total + POSTERIOR_WEIGHT * posterior.clamp(min=FREE_NATS)
+        if self.to_traces and not os.environ.get("NT"):
+            recalled = self.to_traces(latent[:, : self.config.memory])
+            total = total + (recalled - past / (past.square().mean(0).sqrt() + 0.1)).square().sum(1)
         return torch.stack([total, observation, reward, ending, prior]).mean(1)
+
+
+def traces(numbers: Tensor, is_first: Tensor) -> Tensor:
+    """The discounted sums of each episode's earlier numbers [T, B, N].
+
+    The memory learns to hold them. A rare reward alone would seldom teach it to keep a cue.
+    """
+    time, episode = torch.arange(len(numbers), device=numbers.device), is_first.cumsum(0).T
+    age = time[:, None] - time
+    weights = (age > 0) * TRACE_DISCOUNT ** age.abs() * (episode[:, :, None] == episode[:, None])
+    return (weights @ numbers.transpose(0, 1)).transpose(0, 1)

@@ -1,7 +1,6 @@
 """A Gaussian process for each element's change, for the reward and for termination, in float64."""
 
 import math
-from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +8,7 @@ from torch.linalg import cholesky, solve_triangular
 
 from mbrl.core.batch import Metrics, Prediction, Sizes
 from mbrl.core.protocols import Noise
+from mbrl.core.quasi_newton import minimise
 from mbrl.core.replay import Replay
 from mbrl.core.runtime import Runtime
 from mbrl.parts.moments.features import Features
@@ -16,7 +16,7 @@ from mbrl.parts.moments.matching import Bumps
 
 MOST_ROWS, MOST_TUNING_ROWS = 10_000, 300
 TUNING_ITERATIONS = 40
-# Of the log length scales, signal and noise, in deviations of the data. Beyond, a fit is singular.
+# Of the length scales, signal and noise, in deviations of the data. Beyond, a fit is singular.
 LOWEST, HIGHEST = (0.05, 0.05, 0.003), (100.0, 10.0, 2.0)
 JITTER = 1e-7
 
@@ -113,29 +113,8 @@ class GaussianProcess(nn.Module):
         return least
 
 
-def minimise(loss: Callable[[], Tensor], weights: Iterable[Tensor], evaluations: int) -> float:
-    """By L-BFGS. It returns the least loss."""
-    optimiser = torch.optim.LBFGS(
-        weights,
-        max_iter=evaluations,
-        max_eval=evaluations,
-        tolerance_change=1e-6,
-        line_search_fn="strong_wolfe",
-    )
-    seen = []
-
-    def closure() -> Tensor:
-        optimiser.zero_grad()
-        (value := loss()).backward()
-        seen.append(float(value.detach()))
-        return value
-
-    optimiser.step(closure)
-    return min(seen)
-
-
 def _hyperparameters(tuning: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The inputs' precisions, and the variances of the signal and the noise, within their limits."""
+    """The inputs' precisions, and the variances of the signal and of the noise."""
     parts = tuning.sigmoid().split([tuning.shape[-1] - 2, 1, 1], -1)
     length, signal, noise = (
         low * (share * math.log(high / low)).exp()

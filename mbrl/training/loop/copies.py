@@ -18,7 +18,7 @@ from mbrl.core.protocols import Policy
 from mbrl.core.user_code import blamed
 from mbrl.errors import RunError
 from mbrl.experience.envs.adapter import BadReading, Env
-from mbrl.experience.envs.interface import Interface
+from mbrl.experience.envs.interface import Interface, applied_to
 from mbrl.experience.envs.spaces import Array
 from mbrl.experience.envs.vector import Copies, FirstCopy, Start, Turn
 from mbrl.training.loop.acting import Acting
@@ -55,7 +55,6 @@ class CopiesCollector(Collector):
         )
         self.copies, self.streams = copies, [_Stream(env, each) for each in (acting, *others)]
         self.current, self.has_started = self.streams[0], False
-        self.idle = env.spaces.actions.to_env(np.zeros(env.spaces.sizes.action, np.float32))
         self.waiting: deque[tuple[_Stream, Turn]] = deque()
         self._unfinished: dict[int, Array] = {}
 
@@ -108,14 +107,13 @@ class CopiesCollector(Collector):
         self._send(dict(zip(running, actions, strict=True)))
 
     def _send(self, actions: dict[_Stream, Array]) -> None:
-        commands = [
-            stream.system.command(actions[stream], stream.system.mask)
-            if stream in actions
-            else self.idle
-            for stream in self.streams
-        ]
+        spaces, systems = self.env.spaces, [stream.system for stream in actions]
+        batch = np.zeros((len(self.streams), spaces.sizes.action), np.float32)
+        if actions:
+            chosen, masks = np.array([*actions.values()]), [system.mask for system in systems]
+            batch[[stream.acting.stream for stream in actions]] = applied_to(systems, chosen, masks)
         with blamed("the env", RunError):
-            turns = self.copies.step(commands)
+            turns = self.copies.step(spaces.actions.to_env(batch))
         for stream, turn in zip(self.streams, turns, strict=True):
             if stream in actions:
                 self.waiting.append((stream, turn))

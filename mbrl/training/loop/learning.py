@@ -25,7 +25,7 @@ class Learning:
     warmup: int
     before_learning: Callable[[Replay], None]
     is_roaming: bool = False
-    """Whether random actions are looking for a sparse reward. Once over, that never starts again."""
+    """Whether random actions are looking for a sparse reward. That never starts again."""
     learned_at: int = -1
     """The count of real steps when it last caught up."""
     head_start: int = 0
