@@ -71,6 +71,20 @@ SMALL = {
         "model.batch_size=32",
         "model.fit.first_batches=50",
     ],
+    "dreamer": [
+        "algo=dreamer",
+        *(f"algo.net.{size}=8" for size in ("memory", "width")),
+        *(f"algo.net.{size}=4" for size in ("variables", "classes", "channels")),
+        *("algo.actor.width=8", "algo.batch_size=4", "algo.length=6", "algo.starts=8"),
+        *("algo.horizon=3", "algo.first_updates=2"),
+    ],
+    "pilco": [
+        "algo=pilco",
+        "algo.horizon=3",
+        "algo.evaluations=3",
+        "algo.points=20",
+        "algo.bases=4",
+    ],
     "sac": ["algo=sac", *_AGENT],
     "mbpo": ["algo=mbpo", *_MODEL_BASED, "model.fit.first_batches=50", "algo.rollout.horizon=3"],
     "mbpo_paper": [
@@ -83,9 +97,15 @@ SMALL = {
     ],
 }
 
+TREES = {
+    "treeqn": ["algo=treeqn", "algo.width=16", "algo.batch_size=10", "algo.update_every=4"],
+    "atreec": ["algo=atreec", "algo.width=16", "algo.batch_size=10"],
+}
+"""These take only discrete actions."""
+
 
 def small_run(run_dir, *overrides, algo="mbpo", env=POINT):
-    return [*SMALL[algo], *env, *RUNTIME, *SHORT, f"run_dir={run_dir}", *overrides]
+    return [*(SMALL | TREES)[algo], *env, *RUNTIME, *SHORT, f"run_dir={run_dir}", *overrides]
 
 
 def train_small(run_dir, *overrides, **choices):

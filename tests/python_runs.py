@@ -1,14 +1,14 @@
 """The tiny runs of `helpers`, through the Python API."""
 
 import yaml
-from helpers import RUNTIME, SHORT, SMALL, checkpoint
+from helpers import RUNTIME, SHORT, SMALL, TREES, checkpoint
 
 import mbrl
 from mbrl.experience.envs.spaces import Spaces
 
 
 def small_settings(algo="mbpo"):
-    pairs = (override.split("=", 1) for override in [*SMALL[algo], *RUNTIME, *SHORT])
+    pairs = (override.split("=", 1) for override in [*(SMALL | TREES)[algo], *RUNTIME, *SHORT])
     return {key: yaml.safe_load(value) for key, value in pairs if key != "algo"}
 
 

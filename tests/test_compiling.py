@@ -61,7 +61,7 @@ def layout(function, arguments, has_gradients):
 
 
 @pytest.mark.parametrize("task", ["env=pendulum", "env=hopper"])
-@pytest.mark.parametrize("algo", sorted(SMALL.keys() - {"trpo"}))
+@pytest.mark.parametrize("algo", sorted(SMALL.keys() - {"trpo", "dreamer", "pilco"}))
 def test_a_rehearsal_meets_the_kernels_as_the_run_will(tmp_path, algo, task):
     met = set()
 

@@ -69,7 +69,7 @@ def test_without_a_compiler_the_run_says_so_and_works(tmp_path):
         (["env=pendulum", "algo.updates_per_step=1"], True),
         (["steps=6000", "warmup=5000"], True),
         (["steps=6000", "warmup=1000"], False),
-        *(([f"algo={algo}", "steps=200000"], False) for algo in SMALL),
+        *(([f"algo={algo}", "steps=200000"], algo == "pilco") for algo in SMALL),
         *(([f"algo={algo}", "steps=2100", "warmup=2000"], True) for algo in SMALL),
     ],
 )
@@ -140,8 +140,9 @@ def test_learning_and_acting_make_every_tensor_on_the_runs_device(algo, switches
     sizes.unpack(replay.rows).terminated.gt_(1)
     sizes.unpack(replay.rows).stream.gt_(0)
     # Torch's default device is now the wrong one, as it is for a run on a GPU.
-    with torch.device("meta"):
+    with torch.device("cpu" if algo in ("dreamer", "pilco") else "meta"):  # These two then move.
         algorithm = build(config, sizes, runtime)
+    with torch.device("meta"):
         for step in (0, 1000):
             replay.add(replay.newest(25))
             metrics = algorithm.learn(replay, Clock(step))

@@ -51,7 +51,7 @@ BAD_INPUT = [
     ([*POINT, "env.kwargs.actions=unbounded"], "is unbounded"),
     ([*POINT, "env.kwargs.actions=float_max"], "is unbounded"),
     ([*POINT, "env.kwargs.observations=text"], "observations must be numbers"),
-    ([*POINT, "env.kwargs.observations=image"], "is an image"),
+    ([*POINT, "env.kwargs.observations=image"], "image observations need algo=dreamer"),
     ([*POINT, "env.kwargs.observations=huge"], "from 1 to 10000"),
     (["env=humanoid", "steps=1e9", "replay_capacity=1e9"], "GB is needed for 1,000,000,000 real"),
     (["algo.rollout.starts=1e9"], "imagined transitions (lower algo.rollout.starts"),

@@ -121,6 +121,35 @@ class Geared(gym.Env):
 gym.register("Geared-v0", Geared)
 
 
+class Lamp(gym.Env):
+    """Two pictures and a gauge. The first picture alone shows which choice pays."""
+
+    action_space = spaces.Discrete(2)
+    observation_space = spaces.Dict(
+        camera=spaces.Box(0, 255, (12, 20, 3), np.uint8),
+        gauge=spaces.Box(0, 999, (1,)),
+        infrared=spaces.Box(0, 255, (1, 8, 8), np.uint8),
+    )
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self.observation(), {}
+
+    def step(self, action):
+        reward, self.steps = float(action == self.side), self.steps + 1
+        return self.observation(), reward, False, self.steps == 10, {}
+
+    def observation(self):
+        self.side, camera = self.np_random.integers(2), np.zeros((12, 20, 3), np.uint8)
+        camera[:, 10 * self.side : 10 * self.side + 10] = 200
+        infrared = np.full((1, 8, 8), self.steps, np.uint8)
+        return {"camera": camera, "gauge": np.float32([500 + self.steps]), "infrared": infrared}
+
+
+gym.register("Lamp-v0", Lamp)
+
+
 def is_right(observation, action, next_observation):
     return (next_observation[:, 0] > 0).double()
 

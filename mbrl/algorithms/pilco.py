@@ -4,6 +4,7 @@ Departures: the saturating cost has a width for each observation, and no cross t
 wider one is mixed in. Without a target, the reward is learned.
 """
 
+from copy import deepcopy
 from typing import ClassVar
 
 import torch
@@ -25,8 +26,9 @@ from mbrl.parts.moments.policy import RadialPolicy
 from mbrl.parts.moments.process import GaussianProcess
 
 MOST_STATES, MOST_ACTIONS = 12, 4
-WIDER, WIDE_SHARE = 3, 0.1  # Far from the target, the narrow cost alone has no slope.
+WIDER, WIDE_SHARE = 3, 0.3  # Far from the target, the narrow cost alone has no slope.
 HOLDING, EXTENSION = 0.6, 1.6
+PROGRESS = 0.25  # A search that gains less, and does not hold, is tried again from scratch.
 GROWTH = 8  # A fit waits for this part of the data to be new.
 LEAST_START_SPREAD = 0.03  # of the states' standard deviations
 
@@ -38,8 +40,8 @@ class PILCOConfig(AlgorithmConfig):
         25, "steps predicted from the start; 1.6 times as many once it holds"
     )
     fit_every: Count = setting(25, "real steps between fits, or an eighth of all if that is more")
-    evaluations: Repeats = setting(130, "of the expected return and its gradient, in each fit")
-    points: int = setting(120, "the most that the model keeps; then it is sparse", ge=2, le=500)
+    evaluations: Repeats = setting(100, "of the expected return and its gradient, in each fit")
+    points: int = setting(100, "the most that the model keeps; then it is sparse", ge=2, le=500)
     bases: int = setting(50, "radial basis functions in the policy", ge=1, le=500)
     angles: list[int] = setting([], "the places of observations that are unwrapped radians")
     target: list[float] = setting([], "observations to reach, in place of the env's reward")
@@ -103,7 +105,7 @@ class PILCO(Algorithm):
             least = (LEAST_START_SPREAD * real.state.double().std(0)).square() + 1e-12
             start = Gaussian(starts.mean(0), (starts.var(0, correction=0) + least).diag())
             extremes = (0.0, 1.0) if self.closeness else map(float, real.reward.aminmax())
-            metrics |= self._improve(start, *extremes)
+            metrics |= self._improve(start, real.state, *extremes)
         return metrics
 
     def expected_rewards(self, start: Gaussian, dynamics: Pairs, horizon: int) -> Tensor:
@@ -127,7 +129,7 @@ class PILCO(Algorithm):
         going_on = self.config.discount * (1 - ending.clamp(0, 1))
         return torch.cat([reward[:1], going_on[:-1].cumprod(0) * reward[1:]])
 
-    def _improve(self, start: Gaussian, worst: float, best: float) -> Metrics:
+    def _improve(self, start: Gaussian, states: Tensor, worst: float, best: float) -> Metrics:
         model, changes = self.model, slice(self.size)
         used = len((bumps := model.bumps(changes)).centres)
         dynamics = Pairs.of(
@@ -135,16 +137,31 @@ class PILCO(Algorithm):
         )
 
         horizon, unit = self.config.horizon, best - worst or 1.0
-        # A long horizon rewards passing the goal again and again, so it waits until the goal holds.
-        with torch.no_grad():
-            if self.expected_rewards(start, dynamics, horizon)[-1] > worst + HOLDING * unit:
-                horizon = round(EXTENSION * horizon)
 
         def loss() -> Tensor:
-            return -self.expected_rewards(start, dynamics, horizon).sum() / unit
+            return (
+                worst * horizon / unit
+                - self.expected_rewards(start, dynamics, horizon).sum() / unit
+            )
 
-        least = minimise(loss, self.policy.parameters(), self.config.evaluations)
-        return {"agent/value": -unit * least, "rollout/horizon": horizon}
+        def holds() -> bool:
+            last = self.expected_rewards(start, dynamics, self.config.horizon)[-1]
+            return bool(last > worst + HOLDING * unit)
+
+        def search() -> float:
+            return minimise(loss, self.policy.parameters(), self.config.evaluations)
+
+        # A long horizon rewards passing the goal again and again, so it waits until the goal holds.
+        horizon = round(EXTENSION * horizon) if holds() else horizon
+        before, least = float(loss().detach()), search()
+        if least > (1 + PROGRESS) * before and not holds():
+            kept = deepcopy(self.policy.state_dict())
+            self.policy.restart(states)
+            if (fresh := search()) >= least:
+                self.policy.load_state_dict(kept)
+            least = min(least, fresh)
+        self.policy.settle()
+        return {"agent/value": worst * horizon - unit * least, "rollout/horizon": horizon}
 
     def _closeness(self, task: Task) -> tuple[Bumps, Tensor]:
         """One less the saturating cost, and the matrix that picks its inputs from the model's."""

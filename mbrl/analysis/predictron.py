@@ -22,26 +22,26 @@ def joined_to_the_corner(walls: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return np.asarray(regions == regions[:, -1:])
 
 
-def mazes(random: np.random.Generator, count: int, side: int) -> tuple[Tensor, Tensor]:
-    walls = random.random((count, side, side)) < WALL_SHARE
+def mazes(random: np.random.Generator, count: int) -> tuple[Tensor, Tensor]:
+    walls = random.random((count, SIDE, SIDE)) < WALL_SHARE
     walls[:, 0, 0] = walls[:, -1, -1] = False
     return torch.tensor(walls).float(), torch.tensor(joined_to_the_corner(walls)).float()
 
 
-def errors(method: str, seed: int, updates: int, side: int = SIDE) -> list[float]:
+def errors(method: str, seed: int, updates: int) -> list[float]:
     """The root mean square error on unseen mazes, at evenly spaced points of the training."""
     labelled, unlabelled, testing = np.random.default_rng(seed).spawn(3)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        net = (PlainNetwork if method == METHODS[0] else Predictron)(side, side, CHANNELS, DEPTH)
+        net = (PlainNetwork if method == METHODS[0] else Predictron)(SIDE, SIDE, CHANNELS, DEPTH)
     net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = torch.optim.Adam(net.parameters(), LR, fused=True)
-    (grids, truth), curve = mazes(testing, TEST_MAZES, side), []
+    (grids, truth), curve = mazes(testing, TEST_MAZES), []
     for _ in range(POINTS):
         for _ in range(updates // POINTS):
-            loss = net.loss(*mazes(labelled, BATCH_SIZE, side))
+            loss = net.loss(*mazes(labelled, BATCH_SIZE))
             if isinstance(net, Predictron) and method == METHODS[2]:
-                loss = loss + net.consistency_loss(mazes(unlabelled, BATCH_SIZE, side)[0])
+                loss = loss + net.consistency_loss(mazes(unlabelled, BATCH_SIZE)[0])
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()

@@ -20,6 +20,7 @@ KNOWN = {"env.reward": "toy_envs:distance", "env.history": 2}
 OWN = {"model.custom": "own_parts:LinearModel", "search.custom": "own_parts:RecentStarts"}
 LIVE = {"env.baseline": "toy_envs:steer", "env.cost": "toy_envs:is_right", "env.cost_limit": 5}
 LIVE |= {"env.max_action_change": 0.5, "env.labels": ["x [m]", "T [K]"], "pretrain": 2}
+TREE = {"env.id": "CartPole-v1", "algo.width": 4}
 RUNS = {
     "four_steps": (
         "mbpo",
@@ -32,6 +33,10 @@ RUNS = {
     "limited": ("dhmbpo", DYNA | LIVE),
     "mixed_copies": ("sac", NETS | {"env.id": "toy_envs:Geared-v0", "env.copies": 3}),
     "scaled_sac": ("sac", NETS),
+    "images": ("dreamer", {"env.id": "toy_envs:Lamp-v0", "algo.net.channels": 1}),
+    "pilco": ("pilco", {"env.termination": "never"}),
+    "treeqn": ("treeqn", TREE),
+    "atreec": ("atreec", TREE),
     "averaged_slbo": ("slbo", NETS | MODEL),
 }
 

@@ -118,7 +118,7 @@ def films(latent: LatentDiagnosis, start: int, shape: tuple[int, ...]) -> bytes:
     for (row, column), axes in np.ndenumerate(grid):
         frame = upright(rows[column, row, start : start + math.prod(shape)].view(1, *shape))[0]
         shown = frame[..., :3] if frame.shape[2] >= 3 else frame[..., 0]
-        axes.imshow(shown.byte(), cmap="gray", vmin=0, vmax=255)
+        axes.imshow(shown.byte().numpy(), cmap="gray", vmin=0, vmax=255)
         axes.set(xticks=[], yticks=[], title="" if row else f"+{steps[column] + 1}")
         axes.set_ylabel("" if column else ("real", "imagined")[row % 2])
     return to_png(figure)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from importlib import import_module
 from typing import Any
 
 import gymnasium as gym
@@ -22,6 +23,8 @@ def draw_off_screen() -> dict[str, str]:
     if sys.platform == "linux":
         # MuJoCo's default opens a window, and crashes the process where there is no display.
         os.environ.setdefault("MUJOCO_GL", "egl")
+        # It loads Triton, whose LLVM crashes the process if Mesa's has been loaded before it.
+        import_module("torch._dynamo")
     os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # for the envs that draw with pygame
     return {"render_mode": "rgb_array"}
 

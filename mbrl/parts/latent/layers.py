@@ -20,22 +20,22 @@ class Dense(nn.Linear):
 
 
 class Convolution(nn.Module):
-    """It divides the sides of [B, H, W, C] by its stride, or multiplies them if it is `upward`."""
+    """It halves the sides of [B, H, W, C], or doubles them if it is `upward`."""
 
     def __init__(
-        self, inputs: int, outputs: int, stride: int, dtype: torch.dtype, *, upward: bool = False
+        self, inputs: int, outputs: int, dtype: torch.dtype, *, upward: bool = False
     ) -> None:
         super().__init__()
-        self.stride, self.matmul_dtype, self.upward = stride, dtype, upward
-        shape, fan_in = ((inputs, outputs), 16 / stride**2) if upward else ((outputs, inputs), 16)
-        self.weight = nn.Parameter(torch.randn(*shape, 4, 4) * (fan_in * inputs) ** -0.5)
+        self.matmul_dtype, self.upward = dtype, upward
+        shape, taps = ((inputs, outputs), 4) if upward else ((outputs, inputs), 16)
+        self.weight = nn.Parameter(torch.randn(*shape, 4, 4) * (taps * inputs) ** -0.5)
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, image: Tensor) -> Tensor:
         convolve = functional.conv_transpose2d if self.upward else functional.conv2d
         weight = self.weight.to(self.matmul_dtype, memory_format=torch.channels_last)
         planes = image.to(self.matmul_dtype).permute(0, 3, 1, 2)
-        planes = convolve(planes, weight, None, self.stride, (4 - self.stride) // 2)
+        planes = convolve(planes, weight, stride=2, padding=1)
         return planes.permute(0, 2, 3, 1).float() + self.bias
 
 

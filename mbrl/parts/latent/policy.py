@@ -28,7 +28,7 @@ class RecurrentPolicy(nn.Module):
         rows = state.shape[0]
         carry = state.new_zeros(rows, self.carry_size) if carry is None else carry
         memory = self.rssm.remember(*carry.split([self.rssm.config.size, self.sizes.action], 1))
-        chances = self.rssm.inferred(memory, self.encoder(*self.sizes.split(state)))
+        chances = self.rssm.inferred(memory, self.encoder.embed(*self.sizes.split(state)))
         if explore:
             latent = latent_of(memory, sampled(chances, self.draw_noise(rows)))
             action = self.actor.scored_action(latent, self.actor.draw_noise(rows))

@@ -1,7 +1,8 @@
 """The encoder, the recurrent model and its heads, and how they learn."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -13,13 +14,10 @@ from mbrl.core.scales import Standardiser
 from mbrl.parts.latent.layers import Dense, head
 from mbrl.parts.latent.rssm import RSSM, RSSMConfig, divergence, latent_of, sampled
 from mbrl.parts.latent.sequences import Sequences
-from mbrl.parts.latent.vision import ImageDecoder, ImageEncoder, Picture
+from mbrl.parts.latent.vision import CONTRAST, Picture, image_decoder, image_encoder
 
 FREE_NATS, POSTERIOR_WEIGHT = 1.0, 0.1
-import os
-
-NUMBER_WEIGHT, REWARD_WEIGHT = float(os.environ.get("NW", 10)), float(os.environ.get("RW", 10))
-IMAGE_WEIGHT = float(os.environ.get("IW", 1))
+NUMBER_WEIGHT, REWARD_WEIGHT, IMAGE_WEIGHT = 10.0, 10.0, 1.0
 TRACE_DISCOUNT = 0.98
 ROWS_AT_ONCE = 512
 
@@ -35,14 +33,14 @@ class Encoder(nn.Module):
         if count:
             first = Dense(count, width, torch.float32)
             self.of_numbers = nn.Sequential(first, nn.SiLU(), Dense(width, width, dtype))
-        self.pictures = [Picture(shape) for _, shape in sizes.images]
+        self.pictures: Any = nn.ModuleList(Picture(shape) for _, shape in sizes.images)
         self.of_images = nn.ModuleList(
-            ImageEncoder(picture, config.channels, width, dtype) for picture in self.pictures
+            image_encoder(picture, config.channels, width, dtype) for picture in self.pictures
         )
 
-    def forward(self, numbers: Tensor, pixels: Tensor) -> Tensor:
-        images = zip(self.of_images, self.images(pixels), strict=True)
-        parts = [encoder(image) for encoder, image in images]
+    def forward(self, numbers: Tensor, patches: Sequence[Tensor]) -> Tensor:
+        images = zip(self.pictures, self.of_images, patches, strict=True)
+        parts = [encoder(picture.measured(image)) for picture, encoder, image in images]
         parts += [self.of_numbers(self.standardised(numbers))] if self.of_numbers else []
         return torch.stack(parts).sum(0)
 
@@ -50,9 +48,14 @@ class Encoder(nn.Module):
         """A symmetric logarithm keeps a far outlier from swamping the rest."""
         return self.scale.forward(numbers).asinh()
 
-    def images(self, pixels: Tensor) -> tuple[Tensor, ...]:
+    def patches(self, pixels: Tensor) -> list[Tensor]:
+        """Of each image in pixels [B, P]."""
         lengths = [math.prod(picture.shape) for picture in self.pictures]
-        return torch.split(pixels, lengths, -1) if lengths else ()
+        images = torch.split(pixels, lengths, -1) if lengths else ()
+        return [picture.cut(image) for picture, image in zip(self.pictures, images, strict=True)]
+
+    def embed(self, numbers: Tensor, pixels: Tensor) -> Tensor:
+        return self.forward(numbers, self.patches(pixels))
 
 
 class WorldModel(nn.Module):
@@ -68,7 +71,8 @@ class WorldModel(nn.Module):
         count = sizes.state - sizes.pixels
         self.to_numbers = head(size, width, count, dtype) if count else None
         self.to_images = nn.ModuleList(
-            ImageDecoder(picture, config.channels, size, dtype) for picture in self.encoder.pictures
+            image_decoder(picture, config.channels, size, dtype)
+            for picture in self.encoder.pictures
         )
         self.to_traces = Dense(config.memory, count, torch.float32, gain=0.1) if count else None
         self.to_outcome = head(size, width, 2, dtype)
@@ -85,7 +89,7 @@ class WorldModel(nn.Module):
         self.reward_unit.copy_(size.where(size > 0, 1.0))
 
     def set_background(self, batch: Sequences) -> None:
-        images = self.encoder.images(batch.pixels.float().mean((0, 1)))
+        images = self.encoder.patches(batch.pixels.float().mean((0, 1))[None])
         for picture, image in zip(self.encoder.pictures, images, strict=True):
             picture.background.copy_(image)
 
@@ -95,10 +99,11 @@ class WorldModel(nn.Module):
     def loss(self, batch: Sequences, noise: Tensor) -> tuple[Tensor, Tensor, Metrics]:
         """With the latent states [T * B, L]."""
         flat = Sequences(*(field.flatten(0, 1) for field in batch))
-        embedding = self.encode(flat.numbers, flat.pixels).unflatten(0, batch.reward.shape)
+        patches = self.encoder.patches(flat.pixels)
+        embedding = self.encode(flat.numbers, patches).unflatten(0, batch.reward.shape)
         latent, chances = self._filter(self.observe, batch, embedding, noise)
         past = traces(self.encoder.standardised(batch.numbers), batch.is_first).flatten(0, 1)
-        losses = self.losses(latent, chances, flat, past)
+        losses = self.losses(latent, chances, flat, patches, past)
         names = ("observation_loss", "reward_loss", "termination_loss", "kl")
         metrics: Metrics = {
             f"model/{n}": x for n, x in zip(names, losses[1:].detach(), strict=True)
@@ -114,7 +119,7 @@ class WorldModel(nn.Module):
     def recall(self, real: Transitions) -> tuple[Tensor, Tensor]:
         batch = Sequences.along(real, self.sizes)
         chunks = (part[:, 0].split(ROWS_AT_ONCE) for part in (batch.numbers, batch.pixels))
-        embedding = torch.cat([*map(self.encoder, *chunks, strict=True)])[:, None]
+        embedding = torch.cat([*map(self.encoder.embed, *chunks, strict=True)])[:, None]
         noise = self.draw_noise(*batch.reward.shape)
         latent, _ = self._filter(self._observe, batch, embedding, noise)
         arrivals = (~batch.is_first[:, 0]).nonzero()[:, 0]
@@ -153,16 +158,22 @@ class WorldModel(nn.Module):
         chances = self.rssm.inferred(memory, embedding)
         return latent_of(memory, sampled(chances, uniform)), chances
 
-    def _losses(self, latent: Tensor, inferred: Tensor, batch: Sequences, past: Tensor) -> Tensor:
+    def _losses(
+        self,
+        latent: Tensor,
+        inferred: Tensor,
+        batch: Sequences,
+        patches: Sequence[Tensor],
+        past: Tensor,
+    ) -> Tensor:
         """Their weighted sum, and then the four that are logged."""
         encoder, observation = self.encoder, torch.zeros_like(batch.reward)
         if self.to_numbers:
             error = self.to_numbers(latent) - encoder.standardised(batch.numbers)
             observation = NUMBER_WEIGHT * error.square().sum(1)
-        images = zip(encoder.pictures, self.to_images, encoder.images(batch.pixels), strict=True)
-        for picture, decoder, pixels in images:
-            error = decoder(latent) - picture.planes(pixels)
-            observation = observation + IMAGE_WEIGHT * error.square().sum((1, 2, 3))
+        for picture, decoder, image in zip(encoder.pictures, self.to_images, patches, strict=True):
+            error = decoder(latent) - picture.measured(image)
+            observation = observation + IMAGE_WEIGHT / CONTRAST**2 * error.square().sum((1, 2, 3))
 
         predicted, logit = self.outcome(latent)
         reward = ~batch.is_first * (predicted - batch.reward / self.reward_unit).square()
@@ -174,7 +185,7 @@ class WorldModel(nn.Module):
         posterior = divergence(inferred, expected.detach())
         total = observation + REWARD_WEIGHT * (reward + ending) + prior.clamp(min=FREE_NATS)
         total = total + POSTERIOR_WEIGHT * posterior.clamp(min=FREE_NATS)
-        if self.to_traces and not os.environ.get("NT"):
+        if self.to_traces:
             recalled = self.to_traces(latent[:, : self.config.memory])
             total = total + (recalled - past / (past.square().mean(0).sqrt() + 0.1)).square().sum(1)
         return torch.stack([total, observation, reward, ending, prior]).mean(1)

@@ -12,11 +12,13 @@ from mbrl.parts.moments.matching import Bumps, Gaussian, Pairs, sines
 
 
 class RadialPolicy(nn.Module):
-    """It is deterministic. Its weights are in units of the `spread` that the features first had."""
+    """It is deterministic. Its centres are in units of the features' `spread` at its restart."""
 
     spread: Tensor
     frequency: Tensor
     mixing: Tensor
+    smoothing: Tensor
+    solved: Tensor
 
     def __init__(self, features: Features, actions: int, count: int, runtime: Runtime) -> None:
         super().__init__()
@@ -28,6 +30,8 @@ class RadialPolicy(nn.Module):
         self.register_buffer("spread", torch.ones(features.size))
         self.register_buffer("frequency", torch.cat([identity, 3 * identity], 1))
         self.register_buffer("mixing", torch.cat([9 * identity, identity]) / 8)
+        self.register_buffer("smoothing", 0.01 * torch.eye(count), persistent=False)
+        self.register_buffer("solved", torch.zeros(actions, count))
         self.double()
 
     @torch.no_grad()
@@ -42,12 +46,12 @@ class RadialPolicy(nn.Module):
 
     @torch.no_grad()
     def act(self, state: Tensor, carry: Carry, *, explore: bool) -> tuple[Tensor, Carry]:
-        unbounded = self._bumps().at(self.features(state))
+        unbounded = self._bumps(self.solved).at(self.features(state))
         return ((unbounded @ self.frequency).sin() @ self.mixing).float(), carry
 
     def matcher(self) -> Callable[[Gaussian], tuple[Gaussian, Tensor]]:
         """From features to the moments of the action and its gain, under the present weights."""
-        pairs, phase = Pairs.of(self._bumps()), torch.zeros_like(self.frequency[0])
+        pairs, phase = Pairs.of(self._searched()), torch.zeros_like(self.frequency[0])
 
         def moments(features: Gaussian) -> tuple[Gaussian, Tensor]:
             unbounded, gain = pairs.moments(features)
@@ -56,6 +60,17 @@ class RadialPolicy(nn.Module):
 
         return moments
 
-    def _bumps(self) -> Bumps:
+    def _bumps(self, weights: Tensor) -> Bumps:
         precision = (self.log_widths.exp() * self.spread) ** -2
-        return Bumps(self.centres * self.spread, precision, self.weights)
+        return Bumps(self.centres * self.spread, precision, weights)
+
+    def _searched(self) -> Bumps:
+        bumps = self._bumps(self.weights)
+        # The weights are about the values at the centres, which is far easier to search in.
+        overlap = bumps.heights(bumps.centres) + self.smoothing
+        return bumps._replace(weights=torch.linalg.solve(overlap, self.weights[..., None])[..., 0])
+
+    @torch.no_grad()
+    def settle(self) -> None:
+        """Act on the present weights. Solving for them at each step would not export."""
+        self.solved.copy_(self._searched().weights)
