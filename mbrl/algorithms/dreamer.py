@@ -51,7 +51,7 @@ class Dreamer(Algorithm):
         names = ("model", "optimiser", "learner", "bookmark")
         self.parts = {name: getattr(self, name) for name in names}
         self.descend = runtime.piece(self.optimiser.descend)
-        self.fit, self.improve = map(runtime.replayed, (self._fit, self._improve))
+        self.fit, self.improve = runtime.replayed(self._fit), runtime.replayed(self._improve)
 
     def learn(self, replay: Replay, clock: Clock) -> Metrics:
         config, runtime, metrics = self.config, self.runtime, Metrics()

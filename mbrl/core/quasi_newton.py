@@ -42,7 +42,7 @@ def minimise(loss: Callable[[], Tensor], weights: Iterable[Tensor], evaluations:
             "tolerance_change": 1e-6,
         }
         search = torch.optim.LBFGS(weights, 0.3**restart, line_search_fn="strong_wolfe", **limits)
-        with suppress(_NotFinite, torch.linalg.LinAlgError):
+        with suppress(_NotFinite, torch.linalg.LinAlgError):  # type: ignore[attr-defined]
             search.step(closure)
             evaluations = 0
         for weight, kept in zip(weights, best, strict=True):

@@ -46,7 +46,8 @@ class BoxPushingVector(VectorEnv[Array, Array, Array]):
         if isinstance(seed, int):
             super().reset(seed=seed)
         seeds = seed if isinstance(seed, Sequence) else [None] * self.num_envs
-        for copy in np.flatnonzero((options or {}).get("reset_mask", [True] * self.num_envs)):
+        mask = (options or {}).get("reset_mask", [True] * self.num_envs)
+        for copy in np.flatnonzero(mask).tolist():
             own = seeds[copy]
             self._deal(copy, self.np_random if own is None else np.random.default_rng(own))
         return self._boards(), {}

@@ -55,8 +55,8 @@ class ImaginationLearner(nn.Module):
         self.register_buffer("return_range", torch.zeros((), device=runtime.device))
         self.register_buffer("temperature", self.return_range + FIRST_TEMPERATURE)
         self.target_entropy = config.entropy_target(model.sizes.actions)
-        pieces = self._step, self._losses, self._descend
-        self.step, self.losses, self.descend = map(runtime.piece, pieces)
+        self.step, self.losses = runtime.piece(self._step), runtime.piece(self._losses)
+        self.descend = runtime.piece(self._descend)
 
     def update(self, start: Tensor, is_alive: Tensor, normal: Tensor, uniform: Tensor) -> Metrics:
         """From latent states [B, L], with the noise of each step's action and of its model."""

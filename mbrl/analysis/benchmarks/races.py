@@ -81,6 +81,7 @@ MBPO = Ours("mbpo", Pace(1000, 100), ("algo=mbpo",))
 DHMBPO = Ours("dhmbpo", Pace(1000, 100), ("algo=dhmbpo",))
 SAC, TRPO, PREDICT = Pace(1500, 5), Pace(10_000, 1000, delay=1000), Pace(5000, 5)
 PLAN, PLAN_LARGE = Pace(500, 5), Pace(100, 5)
+DREAMER, PIXELS = Pace(50, 5), ("algo=dreamer", "env.pixels=true", "algo.first_updates=0")
 RACES = {
     "mbrl_lib": Race(
         (Ours("mbpo at mbrl-lib's settings", Pace(250, 250), MBRL_LIB_SETTINGS), MBPO, DHMBPO),
@@ -106,6 +107,14 @@ RACES = {
         (Ours("plan_large", PLAN_LARGE, LARGE_PLANNING),),
         (Peer("mbrl", PLAN_LARGE, "mbrl_lib", "plan"),),
         ("halfcheetah",),
+    ),
+    "dreamer": Race(
+        (
+            Ours("dreamer, imagining from every state", DREAMER, (*PIXELS, "algo.starts=576")),
+            Ours("dreamer", DREAMER, PIXELS),
+        ),
+        (Peer("sheeprl", DREAMER, "sheep", "train"),),
+        ("pendulum",),
     ),
     "predict": Race(
         (Ours("predict", PREDICT, ("algo=sac", "runtime.compile=false"), "predict"),),

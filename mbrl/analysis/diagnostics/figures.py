@@ -112,7 +112,7 @@ def uncertainty(model: ModelDiagnosis) -> bytes:
 def films(latent: LatentDiagnosis, start: int, shape: tuple[int, ...]) -> bytes:
     """Of one image in the state: each real row of frames, over the imagined one."""
     steps = np.unique(np.linspace(0, len(latent.real_films) - 1, FRAMES).round().astype(int))
-    rows = torch.stack([latent.real_films, latent.imagined_films], 2).flatten(1, 2)[steps]
+    rows = torch.stack([latent.real_films, latent.imagined_films], 2).flatten(1, 2)[steps.tolist()]
     figure = Figure(figsize=(WIDTH, 0.3 + rows.shape[1] * WIDTH / FRAMES), layout="constrained")
     grid = figure.subplots(rows.shape[1], len(steps), squeeze=False)
     for (row, column), axes in np.ndenumerate(grid):

@@ -80,7 +80,8 @@ class PlainNetwork(nn.Module):
         self.value = _head(channels * side**2, 4 * HEAD_WIDTH, outputs)
 
     def forward(self, grid: Tensor) -> Tensor:
-        return self.value.forward(_stacked(self.recurrence(grid)[0][-1:]))[0]
+        value: Tensor = self.value(_stacked(self.recurrence(grid)[0][-1:]))
+        return value[0]
 
     def loss(self, grid: Tensor, target: Tensor) -> Tensor:
         return (self.forward(grid) - target).square().mean()

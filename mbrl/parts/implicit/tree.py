@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from mbrl.core.scales import Standardiser
 
 CHANNELS, REWARD_WIDTH = 24, 64
+GAIN = 0.2  # A node's elements are about 1, where the paper's whole node is. A tanh would saturate.
 
 
 def backed_up(
@@ -31,20 +32,37 @@ class Encoder(nn.Module):
     def __init__(self, shape: tuple[int, ...], width: int) -> None:
         super().__init__()
         self.shape, self.scale = shape, Standardiser(shape[-1], torch.device("cpu"))
-        layers: list[nn.Module] = [nn.Linear(shape[0], width), nn.ReLU()]
-        size = width
-        if len(shape) == 3:
-            layers = [
-                *(nn.Conv2d(shape[2], CHANNELS, 3, padding=1), nn.ReLU()),
-                *(nn.Conv2d(CHANNELS, CHANNELS, 3, padding=1), nn.ReLU()),
-                *(nn.Conv2d(CHANNELS, 2 * CHANNELS, 4, stride=2), nn.ReLU(), nn.Flatten()),
-            ]
-            size = 2 * CHANNELS * (shape[0] // 2 - 1) * (shape[1] // 2 - 1)
-        self.layers = nn.Sequential(*layers, nn.Linear(size, width))
+        self.layers = (
+            _BoardLayers(*shape, width)
+            if len(shape) == 3
+            else nn.Sequential(nn.Linear(shape[0], width), nn.ReLU(), nn.Linear(width, width))
+        )
 
     def forward(self, state: Tensor) -> Tensor:
         seen = self.scale.forward(state.unflatten(1, self.shape))
         return _on_the_sphere(self.layers(seen.movedim(-1, 1)))
+
+
+class _BoardLayers(nn.Module):
+    """Beside the paper's layers, each feature's highest value anywhere on the board.
+
+    So what is learned of a pattern in one place holds in all.
+    """
+
+    def __init__(self, height: int, width: int, planes: int, outputs: int) -> None:
+        super().__init__()
+        self.local = nn.Sequential(
+            *(nn.Conv2d(planes, CHANNELS, 3, padding=1), nn.ReLU()),
+            *(nn.Conv2d(CHANNELS, 2 * CHANNELS, 3, padding=1), nn.ReLU()),
+        )
+        self.placed = nn.Sequential(
+            nn.Conv2d(2 * CHANNELS, CHANNELS, 2, stride=2), nn.ReLU(), nn.Flatten()
+        )
+        self.output = nn.Linear(CHANNELS * (2 + (height // 2) * (width // 2)), outputs)
+
+    def forward(self, board: Tensor) -> Tensor:
+        local = self.local(board)
+        return self.output.forward(torch.cat([local.amax((2, 3)), self.placed(local)], 1))
 
 
 class Tree(nn.Module):
@@ -67,8 +85,8 @@ class Tree(nn.Module):
         nodes, rewards, values = encoding[:, None], [], []
         for _ in range(self.depth):
             rewards.append(self.reward(nodes).flatten(1))
-            moves = self.by_action(nodes).tanh().unflatten(2, (-1, nodes.shape[2]))
-            children = (nodes + self.shared(nodes).tanh())[:, :, None] + moves
+            moves = self.by_action(GAIN * nodes).tanh().unflatten(2, (-1, nodes.shape[2]))
+            children = (nodes + self.shared(GAIN * nodes).tanh())[:, :, None] + moves
             nodes = _on_the_sphere(children.flatten(1, 2))
             values.append(self.value(nodes)[..., 0])
         return backed_up(rewards, values, self.discount, self.trace), rewards

@@ -65,7 +65,7 @@ class RSSM(nn.Module):
         return latent_of(memory, sampled(self.expected(memory), uniform))
 
     def _chances(self, logits: Tensor) -> Tensor:
-        chances = logits.unflatten(1, (-1, self.config.classes)).softmax(-1)
+        chances: Tensor = logits.unflatten(1, (-1, self.config.classes)).softmax(-1)
         return (1 - UNIFORM_SHARE) * chances + UNIFORM_SHARE / self.config.classes
 
 

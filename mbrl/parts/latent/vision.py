@@ -29,7 +29,7 @@ class Picture(nn.Module):
         """Into patches, with zeros beyond the edges."""
         margins = 0, 0, 0, -self.width % SHRINK, 0, -self.height % SHRINK
         planes = pad(upright(pixels.reshape(-1, *self.shape)), margins)
-        tiles = planes.unflatten(2, (-1, PATCH)).unflatten(1, (-1, PATCH))
+        tiles: Tensor = planes.unflatten(2, (-1, PATCH)).unflatten(1, (-1, PATCH))
         return tiles.transpose(2, 3).flatten(3)
 
     def measured(self, patches: Tensor) -> Tensor:
@@ -38,7 +38,7 @@ class Picture(nn.Module):
     def pixels(self, measured: Tensor) -> Tensor:
         tiles = (measured * (255 / CONTRAST) + self.background).unflatten(3, (PATCH, PATCH, -1))
         planes = tiles.transpose(2, 3).flatten(3, 4).flatten(1, 2)[:, : self.height, : self.width]
-        stored = planes.permute(0, 3, 1, 2) if has_channels_first(self.shape) else planes
+        stored: Tensor = planes.permute(0, 3, 1, 2) if has_channels_first(self.shape) else planes
         return stored.flatten(1).clamp(0, 255)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -33,7 +33,8 @@ class Encoder(nn.Module):
         if count:
             first = Dense(count, width, torch.float32)
             self.of_numbers = nn.Sequential(first, nn.SiLU(), Dense(width, width, dtype))
-        self.pictures: Any = nn.ModuleList(Picture(shape) for _, shape in sizes.images)
+        pictures = [Picture(shape) for _, shape in sizes.images]
+        self.pictures = cast(list[Picture], nn.ModuleList(pictures))
         self.of_images = nn.ModuleList(
             image_encoder(picture, config.channels, width, dtype) for picture in self.pictures
         )
@@ -78,8 +79,8 @@ class WorldModel(nn.Module):
         self.to_outcome = head(size, width, 2, dtype)
         self.reward_scale = Standardiser(1, runtime.device)
         self.register_buffer("reward_unit", torch.ones(()))
-        pieces = self.encoder.forward, self._observe, self._losses
-        self.encode, self.observe, self.losses = map(runtime.piece, pieces)
+        self.encode, self.losses = runtime.piece(self.encoder.forward), runtime.piece(self._losses)
+        self.observe = runtime.piece(self._observe)
 
     def watch(self, real: Transitions) -> None:
         """New steps, without their images."""

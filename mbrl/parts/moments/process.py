@@ -103,9 +103,11 @@ class GaussianProcess(nn.Module):
             factor = cholesky(kernel.detach())
             inverse = torch.cholesky_inverse(factor)
             weights = inverse @ targets
-            value = targets @ weights / 2 + factor.diagonal().log().sum()
+            value: Tensor = targets @ weights / 2 + factor.diagonal().log().sum()
             # The gradient in closed form, at a third of the cost of passing it through the factor.
-            slope = ((inverse - weights.outer(weights)) * (kernel - kernel.detach())).sum() / 2
+            slope: Tensor = (
+                (inverse - weights.outer(weights)) * (kernel - kernel.detach())
+            ).sum() / 2
             return (value + slope + tuning.square().sum() / 2) / len(inputs)
 
         least = minimise(loss, [tuning], TUNING_ITERATIONS)
@@ -128,11 +130,8 @@ def _most_informative(bumps: Bumps, importance: Tensor, count: int) -> Tensor:
     outputs, rows = bumps.weights.shape
     if rows <= count:
         return torch.arange(rows, device=importance.device)
-    factor, left, chosen = (
-        importance.new_zeros(outputs, rows, count),
-        importance.new_ones(outputs, rows),
-        [],
-    )
+    factor, left = importance.new_zeros(outputs, rows, count), importance.new_ones(outputs, rows)
+    chosen: list[int] = []
     for column in range(count):
         score = (importance * left).log1p().sum(0)
         score[chosen] = -1

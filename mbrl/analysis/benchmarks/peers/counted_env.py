@@ -8,9 +8,9 @@ from turns import Turns, orders
 
 
 class CountedEnv(gym.Wrapper[Any, Any, Any, Any]):
-    def __init__(self) -> None:
+    def __init__(self, **options: Any) -> None:
         mujoco.set_mju_user_warning(lambda _: None)
-        super().__init__(gym.make(orders()["env_id"], **orders()["env_kwargs"]))
+        super().__init__(gym.make(**{"id": orders()["env_id"]} | orders()["env_kwargs"] | options))
         self.turns = Turns()
 
     def step(self, action: Any) -> Any:

@@ -3,11 +3,13 @@
 import json
 import sys
 import time
+from functools import cache
 from typing import Any
 
 MARK = "turn: "
 
 
+@cache
 def orders() -> dict[str, Any]:
     given: dict[str, Any] = json.loads(sys.argv[1])
     return given
