@@ -7,7 +7,7 @@ import onnxruntime
 import pytest
 import torch
 from gymnasium.spaces import Box
-from helpers import EAGER, assert_same_state, checkpoint, returns
+from helpers import assert_same_state, checkpoint, returns
 from python_runs import small_settings, train
 from toy_envs import Geared, Lamp
 
@@ -99,10 +99,10 @@ def test_it_remembers_a_cue(tmp_path):
 
 
 def test_it_learns_from_images_and_is_diagnosed_and_exported(tmp_path):
-    settings = LEARNING | {"algo.length": 3, "algo.horizon": 2, "algo.net.channels": 2}
-    agent = train("toy_envs:Lamp-v0", settings, "dreamer", steps=500, run_dir=tmp_path)
+    settings = LEARNING | {"algo.length": 3, "algo.horizon": 2, "algo.net.channels": 4}
+    agent = train("toy_envs:Lamp-v0", settings, "dreamer", steps=560, run_dir=tmp_path)
     assert returns(tmp_path)[-1] > 9  # It is 5 by chance.
-    assert checkpoint(tmp_path)["replay"]["frames"]["pixels"].shape == (550, 12 * 20 * 3 + 64)
+    assert checkpoint(tmp_path)["replay"]["frames"]["pixels"].shape == (616, 12 * 20 * 3 + 64)
 
     summary = mbrl.diagnose(tmp_path, steps=100, trust_code=True)
     assert summary.numbers["model/reward_explained"] > 0.5
@@ -180,6 +180,16 @@ def test_unfit_images_are_refused(shape, message):
         Spaces.between(Box(0, 255, shape, np.uint8), gym.spaces.Discrete(2))
 
 
-def test_images_take_no_history(tmp_path):
-    with pytest.raises(InputError, match=r"neither env\.history"):
-        mbrl.train(Lamp, "dreamer", run_dir=tmp_path, settings={"env.history": 2, "runtime": EAGER})
+@pytest.mark.parametrize("key", ["history", "processes"])
+def test_images_take_no_history_and_no_processes(key):
+    config = EnvConfig(id="none", pixels=True, **{key: 1})
+    with pytest.raises(InputError, match=f"env.{key}"):
+        config.shaped(Spaces.of(Lamp()))
+
+
+def test_a_run_from_another_follows_its_own_steps(tmp_path):
+    train(Geared, {}, "dreamer", run_dir=tmp_path / "old")
+    settings = {"init": str(tmp_path / "old"), "pretrain": 0}
+    train(Geared, settings, "dreamer", steps=52, run_dir=tmp_path / "new")
+    count, *_ = checkpoint(tmp_path / "new")["algorithm"]["model"]["reward_scale.moments"]
+    assert count == 85 + 50

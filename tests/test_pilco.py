@@ -66,10 +66,11 @@ def test_the_features_and_the_policy_match_monte_carlo(runtime, pilco):
     for name in ("centres", "log_widths", "spread"):
         held = getattr(pilco.policy, name)
         held.data = held.data[..., :2]
+    pilco.policy.weights.detach().div_(3)
     pilco.policy.settle()
     actions = pilco.policy.act(states, None, explore=False)[0]
     assert actions.abs().max() <= 1 and actions.std() > 0.1
-    assert_matches(pilco.policy.matcher()(GIVEN), states, actions, tolerance=0.03)
+    assert_matches(pilco.policy.matcher()(GIVEN), states, actions, tolerance=0.01)
 
 
 def test_the_process_matches_monte_carlo_with_its_own_uncertainty(runtime):

@@ -19,7 +19,7 @@ from mbrl.parts.policies.gaussian import ActorConfig, GaussianPolicy
 VALUE_GAIN = 10.0  # A value is many rewards, and a network's outputs start small.
 RANGE_RATE, SPIKE_LIMIT = 0.05, 3.0
 # The weight of the entropy, beside returns that have a range of 1.
-FIRST_TEMPERATURE, TEMPERATURES, TEMPERATURE_RATE = 0.01, (1e-4, 0.03), 0.02
+FIRST_TEMPERATURE, TEMPERATURES, TEMPERATURE_RATE = 0.01, (1e-4, 0.1), 0.02
 
 
 class ImaginationConfig(EntropyConfig, AlgorithmConfig):

@@ -69,6 +69,8 @@ class EnvConfig(Settings):
         window, given = spaces.window, self.max_action_change or []
         if spaces.images and (self.history or self.log or self.labels):
             raise InputError("images go with neither env.history, env.log nor env.labels")
+        if self.pixels and self.processes:
+            raise InputError("env.pixels takes no env.processes, as OpenGL does not survive a fork")
         if window.discrete and (given or self.integral_action):
             raise InputError(
                 "env.max_action_change and env.integral_action take no discrete actions"

@@ -79,7 +79,7 @@ def make_copies(config: EnvConfig) -> Copies:
     kind = in_processes if config.processes else SyncVectorEnv
     unassisted: dict[str, Any] = {"autoreset_mode": AutoresetMode.DISABLED}
     with blamed(f"env.copies={config.copies}", InputError):
-        if config.id in mbrl.envs.VECTORISED and not (config.processes or config.pixels):
+        if config.id in mbrl.envs.VECTORISED and not config.processes:
             return Copies(gym.make_vec(config.id, config.copies, **unassisted | config.arguments))
         return Copies(kind([make] * config.copies, **unassisted))
 

@@ -15,7 +15,9 @@ class Dense(nn.Linear):
         nn.init.zeros_(self.bias)
 
     def forward(self, features: Tensor) -> Tensor:
-        dtype = self.matmul_dtype if features[..., 0].numel() >= LEAST_BF16_ROWS else torch.float32
+        dtype = self.matmul_dtype
+        if dtype != torch.float32 and features[..., 0].numel() < LEAST_BF16_ROWS:
+            dtype = torch.float32
         return functional.linear(features.to(dtype), self.weight.to(dtype)).float() + self.bias
 
 

@@ -35,7 +35,7 @@ def carry_over(config: RunConfig, algorithm: Algorithm) -> None:
     state, carried = algorithm.state_dict(buffers=False), []
     for name, part in state.items():
         theirs = {_bare(key): value for key, value in stored.get(name, {}).items()}
-        if wanted := [key for key in part if theirs and not LEFT_BEHIND.search(key)]:
+        if wanted := [key for key in part if theirs and not LEFT_BEHIND.search(f"{name}.{key}")]:
             if all(_fits(theirs, key, part[key]) for key in wanted):
                 part.update({key: theirs[_bare(key)] for key in wanted})
                 carried.append(name)
