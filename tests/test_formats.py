@@ -38,6 +38,10 @@ def test_a_stored_run_scores_as_it_did_and_resumes(tmp_path, runtime, stored):
     main(["resume", str(run_dir), "steps=9e1", "--trust-code"])
     assert rows(run_dir)[:-1] == rows(stored)
     assert checkpoint(run_dir)["replay"]["added"] == 90
+    if stored.name == "images":
+        before, after = (checkpoint(run)["replay"]["frames"]["pixels"] for run in (stored, run_dir))
+        assert torch.equal(after[: len(before)], before)
+        return
     # A log goes stream by stream.
     were_stored = real_steps(run_dir).stream.argsort(stable=True).numpy() < 65
     rewards = mbrl.read_log(run_dir).rewards[were_stored]
@@ -80,10 +84,11 @@ def test_a_run_in_a_fitted_model_goes_on_under_its_new_name(tmp_path):
     assert train(model.env, tiny, "sac", steps=70, run_dir=run_dir).step == 70
 
 
-def test_a_stored_run_on_a_log_and_its_model_act_as_they_did(tmp_path):
-    run_dir = shutil.copytree(FORMATS / "offline_5", tmp_path / "run")
+@pytest.mark.parametrize("version", [5, 6])
+def test_a_stored_run_on_a_log_and_its_model_act_as_they_did(tmp_path, version):
+    run_dir = shutil.copytree(FORMATS / f"offline_{version}", tmp_path / "run")
     assert mbrl.load(run_dir).predict([0.5, 300])[0] == pytest.approx([4.071923], rel=1e-5)
     main(["resume", str(run_dir), "steps=5"])
     assert mbrl.load(run_dir).step == 5
-    path = mbrl.load_model(FORMATS / "model_5.pt").simulate([0.5, 300], np.full(5, 3.0))
+    path = mbrl.load_model(FORMATS / f"model_{version}.pt").simulate([0.5, 300], np.full(5, 3.0))
     assert path[-1] == pytest.approx([0.520963, 300], rel=1e-4)

@@ -14,11 +14,11 @@ from mbrl.training.setup.run_config import RunConfig
 BAD_INPUT = [
     (
         ["algo=ppo"],
-        "unknown algo 'ppo'; valid choices: dhmbpo, mb_trpo, mbpo, mbpo_paper, pets, sac, slbo",
+        "unknown algo 'ppo'; valid choices: a2c, atreec, dhmbpo, dqn, dreamer",
     ),
     (
         ["env=cheetah"],
-        "unknown env 'cheetah'; valid choices: ant, dead_time, dmc, gym, halfcheetah",
+        "unknown env 'cheetah'; valid choices: ant, box_pushing, dead_time, dmc, gym, halfcheetah",
     ),
     (["algo=1"], "unknown algo '1'"),
     (["+env=cheetah"], "unknown env 'cheetah'"),

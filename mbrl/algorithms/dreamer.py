@@ -1,7 +1,7 @@
 """Dreamer, after its third version (Hafner et al. 2023, arXiv 2301.04104).
 
-Departures, for few updates on a CPU: the networks are small and their rates high, and the actor's
-gradient passes through the model, as in the first version. Rewards and values have squared losses
+Departures, for few updates on a CPU: the networks are small and their rates high, and the gradient
+of continuous actions passes through the model. Rewards and values have squared losses
 in a running unit, in place of two-hot ones. The memory's units start out with many time scales.
 """
 

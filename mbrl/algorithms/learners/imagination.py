@@ -19,7 +19,8 @@ from mbrl.parts.policies.gaussian import ActorConfig, GaussianPolicy
 VALUE_GAIN = 10.0  # A value is many rewards, and a network's outputs start small.
 RANGE_RATE, SPIKE_LIMIT = 0.05, 3.0
 # The weight of the entropy, beside returns that have a range of 1.
-FIRST_TEMPERATURE, TEMPERATURES, TEMPERATURE_RATE = 0.01, (1e-4, 0.1), 0.02
+FIRST_TEMPERATURE, TEMPERATURES, TEMPERATURE_RATE = 0.03, (1e-4, 0.1), 0.02
+FULL_SHORTFALL = 0.2  # nats of entropy, from which the temperature moves at its full rate
 
 
 class ImaginationConfig(EntropyConfig, AlgorithmConfig):
@@ -34,7 +35,9 @@ class ImaginationConfig(EntropyConfig, AlgorithmConfig):
 
 
 class ImaginationLearner(nn.Module):
-    """The actor climbs the lambda-return's gradient, which passes through the model."""
+    """The actor climbs the lambda-return: through the model for its continuous actions, and by
+    the score function for its choices, between which the model's slope means nothing.
+    """
 
     return_range: Tensor
     temperature: Tensor
@@ -60,16 +63,17 @@ class ImaginationLearner(nn.Module):
 
     def update(self, start: Tensor, is_alive: Tensor, normal: Tensor, uniform: Tensor) -> Metrics:
         """From latent states [B, L], with the noise of each step's action and of its model."""
-        latents, densities = [start.requires_grad_()], []
+        steps: list[tuple[Tensor, ...]] = []
+        latent = start.requires_grad_(self.sizes.actions.continuous > 0)
         for noise in zip(normal, uniform, strict=True):
-            latent, log_density = self.step(latents[-1], *noise)
-            latents.append(latent)
-            densities.append(log_density)
-        loss, returns, critic_loss = self.losses(
-            torch.stack(latents), log_densities := torch.stack(densities), is_alive
-        )
+            steps.append(self.step(latent, *noise))
+            latent = steps[-1][0]
+        latents, log_densities, log_chances = zip(*steps, strict=True)
+        log_density = torch.stack(log_densities)
+        path = torch.stack([start, *latents]), log_density, torch.stack(log_chances)
+        loss, returns, critic_loss = self.losses(*path, is_alive)
         trained = [*self.actor_optimiser.trained, *self.critic_optimiser.trained]
-        entropy = -log_densities.detach().mean()
+        entropy = -log_density.detach().mean()
         self.descend(returns, entropy, *torch.autograd.grad(loss, trained))
         return {
             "agent/critic_loss": critic_loss,
@@ -90,12 +94,19 @@ class ImaginationLearner(nn.Module):
         value, after = (self.reward_unit * _value(self.critic, x) for x in self.recall(recent))
         return value, returns_that_followed(recent, value, after, self.config.discount)
 
-    def _step(self, latent: Tensor, normal: Tensor, uniform: Tensor) -> tuple[Tensor, Tensor]:
-        action, log_density = self.actor.sample(latent.detach(), normal)
-        return self.imagine(latent, action, uniform), log_density
+    def _step(self, latent: Tensor, normal: Tensor, uniform: Tensor) -> tuple[Tensor, ...]:
+        """The next state, the action's log-density for its entropy, and its choices' log-chance."""
+        given = self.actor.distribution(self.actor.net, latent.detach())
+        action, log_density = self.actor.drawn(latent, given, normal)
+        values, *choices = self.sizes.actions.split(action)
+        choices, log_chance = [choice.detach() for choice in choices], torch.zeros_like(log_density)
+        for choice, log_chances in zip(choices, given.log_chances, strict=True):
+            log_chance = log_chance + (choice * log_chances).sum(1)
+        action = torch.cat([values, *choices] if values.shape[1] else choices, 1)
+        return self.imagine(latent, action, uniform), log_density, log_chance
 
     def _losses(
-        self, latent: Tensor, log_density: Tensor, is_alive: Tensor
+        self, latent: Tensor, log_density: Tensor, log_chance: Tensor, is_alive: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         config = self.config
         reward, ending = self.outcome(latent[1:])
@@ -104,8 +115,9 @@ class ImaginationLearner(nn.Module):
             reward, discount, _value(self.slow_critic, latent[1:]), config.trace
         )
         weight = torch.cat([is_alive[None], discount[:-1].detach()]).cumprod(0)
-        gain = returns / self.return_range.clamp(min=1) - self.temperature * log_density
         error = _value(self.critic, latent[:-1].detach()) - returns.detach()
+        gain = (returns - error.detach() * log_chance) / self.return_range.clamp(min=1)
+        gain = gain - self.temperature * log_density
         critic_loss = (weight * (error / VALUE_GAIN).square()).mean()
         return critic_loss - (weight * gain).mean(), returns[0].detach(), critic_loss.detach()
 
@@ -118,7 +130,7 @@ class ImaginationLearner(nn.Module):
         self.actor.update_average(self.config.average_rate)
         # The span of the middle 90%, were they normal.
         self.return_range.lerp_(3.3 * returns.std(correction=0), RANGE_RATE)
-        shortfall = (self.target_entropy - entropy).clamp(-1, 1)
+        shortfall = ((self.target_entropy - entropy) / FULL_SHORTFALL).clamp(-1, 1)
         self.temperature.mul_((TEMPERATURE_RATE * shortfall).exp()).clamp_(*TEMPERATURES)
 
 

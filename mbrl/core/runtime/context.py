@@ -51,8 +51,8 @@ class Runtime:
             self.means_to_compile, self._reasons["compile"] = False, "a short run"
 
         self._free_bytes = hardware.free_memory(self.device)
-        self.first_seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
-        self.generator = torch.Generator(self.device).manual_seed(self.first_seed)
+        self._first_seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
+        self.generator = torch.Generator(self.device).manual_seed(self._first_seed)
 
     @classmethod
     def plain(cls, seed: int | None) -> Self:
@@ -126,13 +126,13 @@ class Runtime:
 
         A checkpoint then needs no generator state, which would not load on another device.
         """
-        self.generator.manual_seed(self.first_seed + 1 + step + learning * 2**31)
+        self.generator.manual_seed(self._first_seed + 1 + step + learning * 2**31)
 
     @contextmanager
     def seeding_torch(self) -> Iterator[None]:
         """torch's own layers draw their first weights from its global generator."""
         with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(self.first_seed)
+            torch.default_generator.manual_seed(self._first_seed)
             yield
 
     def normal(self, *shape: int) -> Tensor:

@@ -1,11 +1,9 @@
-"""Exploration for a sparse reward: extreme actions that persist, until it has been found.
+"""Exploration for a sparse reward: extreme actions, held for a while, until it has been found.
 
 White noise averages out, and a policy with nothing to learn from stands still. Held actions go far
-(Dabney et al. 2021, arXiv 2006.01782), and a relay on one observation finds a system's resonance.
-Unlike a bonus, neither leaves a trace in the critic.
+(Dabney et al. 2021, arXiv 2006.01782), and unlike a bonus they leave no trace in the critic.
 """
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,8 +12,8 @@ from mbrl.core.replay import Replay
 from mbrl.parts.policies.uniform import UniformPolicy
 
 HOLDS = (32, 8, 64, 16, 4)  # mean steps, which take turns since the system's pace is unknown
-TURN_STEPS, RELAY_TURNS = 150, 2  # for each turn of held actions
-RECENT_STEPS, ENOUGH_FINDS = 1000, 10
+TURN_STEPS = 300
+ENOUGH_FINDS = 10
 RARE = 0.02  # of the steps
 
 
@@ -27,28 +25,12 @@ class RoamingPolicy:
 
     def act(self, state: Tensor, carry: Carry, *, explore: bool) -> tuple[Tensor, Carry]:
         replay = self.replay
-        new = self.uniform.act(state, None, explore=True)[0]
-        sizes = (
-            new.abs() ** 0.2
-        )  # They vary a little, so that the model sees more than the corners.
-        turn = replay.added // TURN_STEPS
-        cycle, place = divmod(turn, 1 + RELAY_TURNS)
-        if place:
-            action, count = self._relay(state, turn), replay.sizes.actions.continuous
-            action[:, :count] = (action.sign() * sizes)[:, :count]
-            return action, None
         last = replay.sizes.unpack(replay.newest(len(state))).action
-        is_new = replay.runtime.uniform(len(state), 1) < 1 / HOLDS[cycle % len(HOLDS)]
-        return torch.where(is_new, new.sign() * sizes, last), None
-
-    def _relay(self, state: Tensor, turn: int) -> Tensor:
-        """It switches between two actions, as one observation passes its recent mean."""
-        replay = self.replay
-        random = np.random.default_rng([replay.runtime.first_seed, turn])
-        watched = random.integers(state.shape[1])
-        mean = replay.sizes.unpack(replay.newest(RECENT_STEPS)).state[:, watched].mean()
-        above = state.new_tensor(random.uniform(-1, 1, replay.sizes.action))
-        return torch.where(state[:, watched, None] > mean, above, -above)
+        new = self.uniform.act(state, None, explore=True)[0]
+        hold = HOLDS[replay.added // TURN_STEPS % len(HOLDS)]
+        # The sizes vary a little, so that the model sees more than the corners.
+        extreme = new.sign() * new.abs() ** 0.2
+        return torch.where(replay.runtime.uniform(len(state), 1) < 1 / hold, extreme, last), None
 
 
 def is_still_sparse(steps: Transitions) -> bool:

@@ -25,7 +25,7 @@ class Learning:
     warmup: int
     before_learning: Callable[[Replay], None]
     is_roaming: bool = False
-    """Whether random actions are looking for a sparse reward. That never starts again."""
+    """Whether held actions are looking for a sparse reward. Once over, that never starts again."""
     learned_at: int = -1
     """The count of real steps when it last caught up."""
     head_start: int = 0
@@ -80,8 +80,6 @@ class Learning:
         rows = self.replay.consecutive(MOST_REVIEWED)
         self.is_roaming = is_still_sparse(self.replay.sizes.unpack(rows))
         if clock.is_first and self.is_roaming:
-            log.info(
-                "The reward is sparse, so persistent random actions look for it (roam=false stops)."
-            )
+            log.info("The reward is sparse, so held random actions look for it (roam=false stops).")
         elif not (clock.is_first or self.is_roaming):
             log.info("The reward has been found, and the policy takes over.")

@@ -65,7 +65,6 @@ def opened(
         if config.env.baseline and isinstance(env, Env):
             _ = env.baseline  # A wrong name should not wait for the first step.
         config = config.begun(env.spaces, logged_steps, head_start)
-        config.refuse_unfit_spaces()
         runtime = new_runtime(
             config.runtime, config.seed, is_short=config.is_short, has_user_code=config.has_code
         )
@@ -123,6 +122,7 @@ def _interface(
         env = Interface(given, given.shaped(spaces))
     else:
         env = stack.enter_context(closing(Env(given.with_spaces(saved))))
+        config.refuse_unfit(env.spaces.sizes)
         if not begun:
             env.centre(seed, checked_origin(logged, env, seed) if logged else None)
     if saved and given.id == OWN_LOOP:

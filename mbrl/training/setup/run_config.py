@@ -17,6 +17,7 @@ from pydantic import (
 from mbrl.algorithms.config import AlgorithmConfig, built_in, config_class
 from mbrl.algorithms.task import Task, TaskConfig
 from mbrl.core.algorithm import Algorithm
+from mbrl.core.batch import Sizes
 from mbrl.core.dotted import Tree, digest, merge
 from mbrl.core.files.migrations import SWITCHES, identity, learning_settings
 from mbrl.core.redaction import redacted
@@ -46,9 +47,7 @@ class RunConfig(TaskConfig, Schedule):
     run_dir: str | None = setting(
         None, "default: runs/<env>/<algo>-<hash>/seed<n>", min_length=1, coerce_numbers_to_str=True
     )
-    roam: bool = setting(
-        True, "act at random, with persistence, until a sparse reward has been found"
-    )
+    roam: bool = setting(True, "hold random actions until a sparse reward has been found")
     pretrain: int | None = setting(
         None, "steps of learning on a log, or a baseline's warm-up, before acting", ge=0, le=10**9
     )
@@ -124,9 +123,8 @@ class RunConfig(TaskConfig, Schedule):
     def anchored_steps(self) -> float:
         return math.inf if self.is_offline else self.head_start
 
-    def refuse_unfit_spaces(self) -> None:
-        assert self.env.spaces is not None
-        sizes, algo = self.env.spaces.sizes, self.algo
+    def refuse_unfit(self, sizes: Sizes) -> None:
+        algo = self.algo
         for use, words, is_needed in [
             ("pixels", "image observations", sizes.images),
             ("discrete", "discrete actions", sizes.discrete),
@@ -138,8 +136,8 @@ class RunConfig(TaskConfig, Schedule):
                 )
 
     def build(self, runtime: Runtime, *, to_learn: bool = True) -> Algorithm:
-        self.refuse_unfit_spaces()
         task = Task(self, runtime, max(1, self.steps - self.random_steps) * to_learn)
+        self.refuse_unfit(task.sizes)
         with blamed(culprit := f"algo={self.algo.kind}", InputError), runtime.seeding_torch():
             algorithm = self.algo.build(task)
         if not isinstance(algorithm, Algorithm) or not hasattr(algorithm, "policy"):

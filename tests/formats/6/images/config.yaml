@@ -1,0 +1,132 @@
+format_version: 6
+settings:
+  steps: 65
+  warmup: 50
+  eval_every: 30
+  eval_episodes: 1
+  log_every: 1000
+  checkpoint_seconds: 60.0
+  seed: 0
+  replay_capacity: 200000
+  runtime:
+    device: cpu
+    precision: fp32
+    compile: false
+    threads: 1
+  env:
+    id: toy_envs:Lamp-v0
+    name: null
+    task: null
+    kwargs: {}
+    termination: learned
+    reward: null
+    log: null
+    single: false
+    copies: 1
+    processes: false
+    pixels: false
+    history: 0
+    exogenous: []
+    labels: []
+    baseline: null
+    dither: null
+    cost: null
+    cost_limit: null
+    max_action_change: null
+    integral_action: false
+  model: null
+  search: null
+  horizon: null
+  bonus: null
+  noise: null
+  init: null
+  run_dir: tests/formats/6/images
+  roam: true
+  pretrain: null
+  algo:
+    kind: dreamer
+    name: dreamer
+    discount: 0.99
+    entropy_per_action: -0.5
+    entropy_share: 0.4
+    target_entropy: null
+    horizon: 3
+    starts: 8
+    trace: 0.95
+    actor:
+      width: 8
+      depth: 2
+      activation: silu
+      layer_norm: true
+      skip: false
+      output_gain: 0.1
+      std: softplus
+    actor_lr: 0.0003
+    critic_lr: 0.001
+    target_rate: 0.1
+    average_rate: 0.05
+    net:
+      memory: 8
+      width: 8
+      variables: 4
+      classes: 4
+      channels: 1
+    batch_size: 4
+    length: 6
+    update_every: 5
+    first_updates: 2
+    model_lr: 0.001
+resolved_runtime:
+  device: cpu
+  precision: fp32
+  compile: false
+  threads: 1
+versions:
+  dyna-mbrl: 0.9.0
+  torch: 2.13.0
+  gymnasium: 1.4.0
+  mujoco: 4.2.0
+  numpy: 2.6.0
+origins:
+- commit: f28d028-dirty
+  hardware: AMD EPYC (1 thread, fp32)
+learning_settings:
+  warmup: 50
+  replay_capacity: 200000
+  env.id: toy_envs:Lamp-v0
+  env.name: null
+  env.termination: learned
+  model: null
+  search: null
+  algo.kind: dreamer
+  algo.name: dreamer
+  algo.discount: 0.99
+  algo.entropy_per_action: -0.5
+  algo.entropy_share: 0.4
+  algo.target_entropy: null
+  algo.horizon: 3
+  algo.starts: 8
+  algo.trace: 0.95
+  algo.actor.width: 8
+  algo.actor.depth: 2
+  algo.actor.activation: silu
+  algo.actor.layer_norm: true
+  algo.actor.skip: false
+  algo.actor.output_gain: 0.1
+  algo.actor.std: softplus
+  algo.actor_lr: 0.0003
+  algo.critic_lr: 0.001
+  algo.target_rate: 0.1
+  algo.average_rate: 0.05
+  algo.net.memory: 8
+  algo.net.width: 8
+  algo.net.variables: 4
+  algo.net.classes: 4
+  algo.net.channels: 1
+  algo.batch_size: 4
+  algo.length: 6
+  algo.update_every: 5
+  algo.first_updates: 2
+  algo.model_lr: 0.001
+log: {}
+head_start: 0
