@@ -105,7 +105,7 @@ def test_it_learns_from_images_and_is_diagnosed_and_exported(tmp_path):
     assert checkpoint(tmp_path)["replay"]["frames"]["pixels"].shape == (616, 12 * 20 * 3 + 64)
 
     summary = mbrl.diagnose(tmp_path, steps=100, trust_code=True)
-    assert summary.numbers["model/reward_explained"] > 0.5
+    assert summary.numbers["value/predicted"] == pytest.approx(1 / (1 - 0.9), rel=0.25)
     assert "Imagined frames of image 2" in summary.page.read_text()
 
     session = onnxruntime.InferenceSession(Exporter(agent).to_onnx().contents)

@@ -43,6 +43,8 @@ def test_every_preset_is_tested():
     assert {path.stem for path in (ROOT / "conf" / "env").iterdir()} == {
         *TASKS,
         *OURS,
+        "box_pushing",  # in test_implicit
+        "swing_up",  # in test_pilco
         "gym",
         "log",
     }

@@ -14,6 +14,7 @@ from mbrl.cli.overrides import compose
 from mbrl.core.batch import Sizes, Transitions
 from mbrl.core.quasi_newton import minimise
 from mbrl.core.replay import Replay
+from mbrl.core.runtime import Runtime
 from mbrl.envs import cart_pole
 from mbrl.errors import InputError
 from mbrl.parts.moments.features import Features
@@ -162,3 +163,14 @@ def test_the_cart_pole_keeps_its_energy_but_for_the_work_on_it(monkeypatch):
     assert energy(env.state) - energy(start) == pytest.approx(3 * env.state[0], rel=1e-3)
     env.state = np.array([0.25, 0, 0, np.pi])
     assert env.step(np.zeros(1))[1] == pytest.approx(math.exp(-0.5))
+
+
+def test_the_swing_ups_cost_is_least_when_the_pole_stands_still(tmp_path):
+    algorithm = build(compose(["algo=pilco", "env=swing_up"]), Sizes(4, 1), Runtime.plain(0))
+    bump, picking = algorithm.closeness
+    states = torch.tensor([[0, 0, 0, -math.pi], [0.25, 0, 0, math.pi]])
+    closeness = bump.at(algorithm.features(states) @ picking[:5]).sum(1)
+    expected = [1, 0.7 * math.exp(-1 / 2) + 0.3 * math.exp(-1 / 18)]
+    assert closeness.tolist() == pytest.approx(expected)
+    run_dir = train_small(tmp_path, "steps=51", algo="pilco", env=["env=swing_up"])
+    assert 0 < returns(run_dir)[-1] < 25

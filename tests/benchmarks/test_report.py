@@ -209,7 +209,8 @@ def test_too_many_runs_are_refused_before_they_are_read(tmp_path, monkeypatch):
 
 
 def test_runs_of_different_releases_share_a_task():
-    other_tasks, paths = ("limited", "mixed_copies"), (ROOT / "tests" / "formats").glob("[0-9]/*")
+    other_tasks = ("limited", "mixed_copies", "images", "treeqn", "atreec")
+    paths = (ROOT / "tests" / "formats").glob("[0-9]/*")
     stored = [read_run(RunFolder(path)) for path in paths if path.name not in other_tasks]
     labels = [task.label for task in groups.sort_into_tasks(stored, [])]
     assert labels[:2] == ["toy_envs:Point-v0", "toy_envs:Point-v0 env.history=1"]
