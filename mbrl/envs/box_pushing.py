@@ -71,7 +71,8 @@ class BoxPushingVector(VectorEnv[Array, Array, Array]):
         is_over = falls | (self.steps >= STEPS) | ~self.boxes[:, inner, inner].any((1, 2))
         self.has_ended = is_over.copy()
         if self.metadata["autoreset_mode"] == AutoresetMode.NEXT_STEP:
-            self.reset(options={"reset_mask": had_ended})
+            for copy in np.flatnonzero(had_ended).tolist():
+                self._deal(copy, self.np_random)
         terminated = is_over & ~had_ended
         return self._boards(), reward * ~had_ended, terminated, np.zeros_like(terminated), {}
 

@@ -11,7 +11,7 @@ from mbrl.algorithms.task import Task
 from mbrl.core.action_spec import ActionSpec
 from mbrl.core.batch import Metrics, Transitions
 from mbrl.core.clock import Clock
-from mbrl.core.maths import generalised_advantages, pessimistic_value, td_target
+from mbrl.core.maths import pessimistic_value, returns_that_followed, td_target
 from mbrl.core.nets import BatchedMLP, MLPConfig, frozen_copy, move_towards
 from mbrl.core.optim import Adam
 from mbrl.core.replay import Bookmark, Counter, Replay
@@ -263,5 +263,5 @@ class ActorCritic(nn.Module):
         next_value = self.values(self.critic, recent.next_state, next_action).mean(0)
         # Within an episode the action that was really taken follows, so the values cancel.
         next_value[:-1] = torch.where(recent.ended[:-1], next_value[:-1], value[1:])
-        real_return = value + generalised_advantages(soft, value, next_value, discount, 1.0)
+        real_return = returns_that_followed(soft, value, next_value, discount)
         return self.rewards.unit * value, self.rewards.unit * real_return

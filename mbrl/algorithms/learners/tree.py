@@ -47,7 +47,7 @@ class TreePolicy(nn.Module):
 
     def __init__(self, config: TreeConfig, task: Task) -> None:
         super().__init__()
-        self.runtime, self.window, spec = task.runtime, task.window, task.sizes.actions
+        self.runtime, spec = task.runtime, task.sizes.actions
         if spec.continuous:
             raise InputError(f"algo={config.name} takes only discrete actions; use algo=dhmbpo")
         if (count := math.prod(spec.discrete)) ** max(config.depth, 1) > MOST_LEAVES:
